@@ -37,6 +37,7 @@ def load(model: Model, crash_note: Path) -> Loaded:
         model.fetch()
         model.load()
         _time_example(model)  # the first run pays for compiling and allocating
+        model.known_answer()
         warm_up = _time_example(model)
         return Loaded(time.monotonic() - started, warm_up)
     finally:

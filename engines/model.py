@@ -1,6 +1,8 @@
 """What a model must be, and what the engine hands to it.
 
-An engine calls `fetch`, `load`, and `run_batch` on the `example`; only then does it take jobs.
+An engine calls `fetch`, `load`, `run_batch` on the `example`, and `known_answer`; only then does
+it take jobs.
+
 The module that defines a model must import without the model's runtime, and its constructor
 must be cheap: the launcher builds one to ask what it needs, and an overflow engine holds an
 empty one until work arrives. So import torch and its kind inside `load`.
@@ -16,10 +18,14 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel, ConfigDict
 
 from spillgate.errors import Code, SpillgateError
+from spillgate.machine import Gpu
+from spillgate.plan import GpuSetup
 from spillgate.result import Array, Result
 from spillgate.signature import Input, Signature
 
-__all__ = ["Fields", "Input", "Job", "Model", "Result", "Setup", "Unavailable", "check_any"]
+__all__ = [
+    "Fields", "GpuSetup", "Input", "Job", "Model", "Result", "Setup", "Unavailable", "check_any",
+]  # fmt: skip
 
 
 class Fields(BaseModel):
@@ -47,6 +53,8 @@ class Setup:
     options: Mapping[str, Any] = field(default_factory=dict)
     models_dir: Path | None = None  # when set, weights come from here and are never downloaded
     cache_dir: Path = field(default_factory=lambda: user_cache_path("spillgate"))
+    gpu: Gpu | None = None  # the card behind `device`
+    gpu_claim_mb: int | None = None  # this engine's share of it, at which to cap the runtime
 
     @property
     def on_gpu(self) -> bool:
@@ -103,6 +111,14 @@ class Model(ABC):
         """Whether the installed runtime can use a GPU. Asked only where there is one."""
         return self.gpu_memory_mb > 0
 
+    def gpu_obstacle(self) -> str | None:
+        """The cause and the remedy, if the installed runtime cannot drive `setup.gpu`."""
+        return None if self.can_use_gpu() else "its runtime cannot use the GPU."
+
+    def gpu_setups(self) -> Sequence[GpuSetup]:
+        """The ways to run on a card, the best first. It gets the first that fits."""
+        return [GpuSetup(self.gpu_memory_mb)]
+
     def options_for_overflow(self) -> dict[str, Any]:
         """The options under which a CPU engine gives the same results as this one."""
         return dict(self.setup.options)
@@ -110,8 +126,33 @@ class Model(ABC):
     def fetch(self) -> None:  # noqa: B027
         """See that the weights are on disk, or raise `Unavailable`."""
 
+    def weights_to_copy(self) -> Mapping[str, Path] | None:
+        """Fetch the weights for `setup.device` on another machine, whatever runtime this one has.
+
+        Returns each file or folder by its path within `models_dir`; or None, if the model does
+        not say.
+        """
+        self.fetch()
+        return None
+
     def load(self) -> None:  # noqa: B027
         """Bring the weights into memory."""
+
+    def known_answer(self) -> str | None:
+        """Do work whose right answer is known, and say in a few words what that showed.
+
+        On a wrong answer, change to a path that is right, or raise `Unavailable`. None means
+        that the model has no such check.
+        """
+        return None
+
+    def network_devices(self) -> Mapping[str, str]:
+        """Where each loaded network really computes, as its runtime says: "cpu" or "cuda:0"."""
+        return {}
+
+    def load_warnings(self) -> Sequence[str]:
+        """What its users should know of the way in which it loaded, such as a slower path."""
+        return ()
 
     def close(self) -> None:  # noqa: B027
         """Let go of anything that would outlive the process."""

@@ -34,6 +34,8 @@ def build(plan: EnginePlan) -> Model:
         options=plan.options,
         models_dir=Path(plan.models_dir) if plan.models_dir else None,
         cache_dir=Path(plan.cache_dir),
+        gpu=None if plan.device == "cpu" else plan.gpu,
+        gpu_claim_mb=plan.gpu_claim_mb,
     )
     try:
         return cls(setup)

@@ -19,6 +19,11 @@ class Gpu:
     index: int  # as nvidia-smi counts
     name: str
     free_mb: int
+    total_mb: int = 0
+    capability: tuple[int, int] | None = None  # its generation, such as (8, 6)
+    driver: int | None = None  # such as 580
+    mig: str | None = None  # the UUID, if this is one slice of a card
+    shares_memory: bool = False  # it has none of its own, and uses the machine's
 
 
 @dataclass(frozen=True)

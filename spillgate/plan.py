@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from spillgate.machine import Gpu
 from spillgate.wire import Tier
 
 
@@ -31,6 +32,17 @@ class EnginePlan(Struct, kw_only=True):
     max_memory_mb: int | None = None
     grace_seconds: float = 30
     log_level: str = "info"
+    gpu: Gpu | None = None
+    gpu_claim_mb: int | None = None
+
+
+class GpuSetup(Struct, frozen=True):
+    """One way in which a model can run on a card. Its figures include CUDA's own context."""
+
+    memory_mb: int  # the least in which it does usual work
+    options: dict[str, Any] = {}  # these go over the pool's own
+    most_mb: int = 0  # what it can put to use, if the other models leave that much
+    left_out: str | None = None  # what it lacks, against the model's best set-up
 
 
 class Description(Struct):
