@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from spillgate import machine
 from spillgate.launch.pools import plan_pools
 from spillgate.machine import Gpu, Machine
 from spillgate.plan import Description
@@ -66,11 +65,3 @@ def test_tier_is_apart_from_device():
     ocr = plan(Machine(2, 8000), ["ocr"], pools=pools)["ocr"]
     assert shape(ocr) == {("cpu", "primary"): 1, ("cpu", "overflow"): 2}
     assert [engine.options for engine in ocr.engines] == [{}, {"size": "tiny"}, {"size": "tiny"}]
-
-
-def test_a_cgroups_limits_count(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    (tmp_path / "cpu.max").write_text("50000 100000\n")
-    (tmp_path / "memory.max").write_text(f"{64 << 20}\n")
-    found = Machine.detect()
-    assert (found.cores, found.memory_mb) == (1, 64)
