@@ -34,7 +34,7 @@ def download(url: str, path: Path, md5: str | None = None) -> Path:
                     partial.replace(path)
                 finally:
                     partial.unlink(missing_ok=True)
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, ValueError, http.client.HTTPException) as error:
         raise DownloadError(f"{url} could not be downloaded ({error})") from error
     return path
 

@@ -7,6 +7,9 @@ from spillgate.machine import Gpu
 
 Runtime = Literal["torch", "onnxruntime", "paddle", "vllm"]
 
+# The oldest driver for each major release of CUDA. It runs all of the minor releases too.
+DRIVERS = {11: 450, 12: 525, 13: 580}
+
 
 @dataclass(frozen=True)
 class Build:
@@ -16,8 +19,7 @@ class Build:
 
     @property
     def driver(self) -> int:
-        """The oldest that runs this major release of CUDA."""
-        return {12: 525, 13: 580}[self.cuda[0]]
+        return DRIVERS[self.cuda[0]]
 
     def knows(self, gpu: Gpu) -> bool:
         return gpu.capability is None or self.oldest <= gpu.capability <= self.newest

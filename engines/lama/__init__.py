@@ -1,21 +1,26 @@
 """The model `lama`: big-lama, on kernels of our own on a CPU and on torch on a GPU."""
 
+import sys
 import zipfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from engines.lama import checkpoint
+from engines.lama import checkpoint, gpu, reference
+from engines.lama.backend import Backend
 from engines.lama.network import Network
-from engines.model import Fields, Job, Model, Result, Setup, Unavailable
+from engines.model import Fields, GpuSetup, Job, Model, Result, Setup, Unavailable
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
 from spillgate.signature import PICTURE_AND_MASK
 
 MAX_SIDE = 32768  # the tuned path's Fourier matrices grow with the square of a side
+TORCH_MEMORY_MB = 2000
 
 
 class LamaOptions(Fields):
@@ -25,46 +30,84 @@ class LamaOptions(Fields):
     md5: str | None = checkpoint.MD5
 
 
-class Backend(Protocol):
-    def fill(self, jobs: Sequence[Job]) -> list[Array]:
-        """Inpaint images of one size, none of whose masks is empty."""
-
-
 class Lama(Model):
     inputs = PICTURE_AND_MASK
     Options = LamaOptions
-    requires = ("numba", "torch")
-    extra = "lama"
+    requires = ("numba",)
+    extra = "lama-cpu"
     memory_mb = 700  # of which 350 are weights that all engines share
-    gpu_memory_mb = 3500
+    gpu_memory_mb = gpu.setup_for(gpu.USUAL_MEGAPIXELS).memory_mb
     threaded = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
+        self.gpu_memory_mb = gpu.setup_for(self.options.max_megapixels).memory_mb
+        self._warnings: list[str] = []
+        # A NaN in the warm-up is left for `known_answer`, which can change to another path.
+        self._proven = False
         if setup.on_gpu or self.options.backend == "torch":
-            self.memory_mb = 2000
+            self.memory_mb = TORCH_MEMORY_MB
         if setup.on_gpu:
-            self.max_batch = 8
-            self.max_batch_cost = 2.1  # eight of 512×512
+            room = gpu.megapixels_in(setup.gpu_claim_mb, gpu.PASS_MB)
+            self.max_batch = gpu.MAX_BATCH
+            self.max_batch_cost = min(gpu.BATCH_MEGAPIXELS, room)
             self.concurrency = 2
             self.threaded = False
 
     def can_use_gpu(self) -> bool:
-        if self.options.backend == "tuned":
-            return False
-        import torch
+        return self.gpu_obstacle() is None
 
-        return torch.cuda.is_available()
+    def gpu_obstacle(self) -> str | None:
+        if self.options.backend == "tuned":
+            return 'its option backend is "tuned", which runs only on a CPU. Set it to "auto".'
+        return gpu.obstacle(self.setup.gpu)
+
+    def gpu_setups(self) -> Sequence[GpuSetup]:
+        return [gpu.setup_for(self.options.max_megapixels)]
 
     def fetch(self) -> None:
-        self._locate()
+        if self.options.backend == "torch":
+            _need_torch('its option backend is "torch"')
+        self.weights_to_copy()
+
+    def weights_to_copy(self) -> Mapping[str, Path]:
+        return {checkpoint.name_in_models_dir(self.setup): self._path}
 
     def load(self) -> None:
-        path = self._locate()
+        self._network = Network.open(self._path)
         try:
-            self._backend = self._open(path)
+            self._backend = self._open()
         except zipfile.BadZipFile as error:  # a tensor fails its checksum
-            raise checkpoint.damaged(path, error) from error
+            raise checkpoint.damaged(self._path, error) from error
+
+    def known_answer(self) -> str:
+        try:
+            expected = reference.expected(self._path, self.setup.cache_dir)
+        except reference.NoReference as error:
+            expected = None
+            self._warnings.append(
+                f"its fills are not checked against {self._path}, which torch could not run on "
+                f"a CPU ({error})."
+            )
+        fault = reference.fault_of(self._backend, expected)
+        if fault and self._network:
+            self._change_to_torchscript(fault)
+            fault = reference.fault_of(self._backend, expected)
+        if fault:
+            remedy = f"Replace {self._path} with the file at {self.options.url}."
+            if self.setup.on_gpu and expected is not None and np.isfinite(expected).all():
+                remedy = "The file works on a CPU, so check the card, and update its driver."
+            raise Unavailable(fault, remedy)
+        self._proven = True
+        if expected is None:
+            return f"the fill from {self._backend.name} is finite (torch gave no reference)"
+        return f"the fill from {self._backend.name} equals the checkpoint's own"
+
+    def network_devices(self) -> Mapping[str, str]:
+        return {"generator": self._backend.device}
+
+    def load_warnings(self) -> Sequence[str]:
+        return self._warnings
 
     def example(self) -> dict[str, Array]:
         mask = np.zeros((256, 320), np.uint8)
@@ -73,44 +116,91 @@ class Lama(Model):
         return {"image": image, "mask": mask}
 
     def run(self, job: Job) -> Result:
-        return self.run_batch([job])[0]
+        (outcome,) = self.run_batch([job])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    def run_batch(self, jobs: Sequence[Job]) -> Sequence[Result]:
-        self._check_size(*jobs[0].tensors["mask"].shape)
-        masked = [job for job in jobs if job.tensors["mask"].any()]
-        filled = dict(zip(masked, self._backend.fill(masked), strict=True)) if masked else {}
-        return [
-            Result({"image": filled[job] if job in filled else job.tensors["image"].copy()})
-            for job in jobs
-        ]
+    def run_batch(self, jobs: Sequence[Job]) -> Sequence[Result | Exception]:
+        outcomes: dict[Job, Result | Exception] = {}
+        by_shape = defaultdict(list)  # a caller's own batch key may span several
+        for job in jobs:
+            mask = job.tensors["mask"]
+            if error := self._too_large(*mask.shape):
+                outcomes[job] = error
+            elif mask.any():
+                by_shape[mask.shape].append(job)
+            else:
+                outcomes[job] = Result({"image": job.tensors["image"].copy()})
+        for alike in by_shape.values():
+            for job, image in zip(alike, self._backend.fill(alike, self._proven), strict=True):
+                outcomes[job] = Result({"image": image})
+        return [outcomes[job] for job in jobs]
 
-    def _locate(self) -> Path:
-        return checkpoint.locate(self.setup, self.options.url, self.options.md5)
+    @cached_property
+    def _path(self) -> Path:
+        url, md5 = self.options.url, self.options.md5
+        if "md5" in self.options.model_fields_set:
+            return checkpoint.locate(self.setup, url, md5, verify=True)
+        # The default checksum is that of the default address.
+        return checkpoint.locate(self.setup, url, md5 if url == checkpoint.URL else None)
 
-    def _open(self, path: Path) -> Backend:
-        network = Network.open(path)
-        if network and not self.setup.on_gpu and self.options.backend != "torch":
+    def _open(self) -> Backend:
+        if self._network and not self.setup.on_gpu and self.options.backend != "torch":
             from engines.lama.tuned import Tuned
 
-            return Tuned(path, network, self.setup)
+            return Tuned(self._path, self._network, self.setup)
         if self.options.backend == "tuned":
             raise Unavailable(
-                f"the tuned backend runs only big-lama on a CPU, not {path} on {self.setup.device}",
+                "the tuned backend runs only big-lama on a CPU, "
+                f"not {self._path} on {self.setup.device}",
                 'Set the option backend to "auto"',
             )
+        if self._network:
+            return self._open_torch(f"it is to run through torch on {self.setup.device}")
+        if not zipfile.is_zipfile(self._path):
+            raise checkpoint.damaged(self._path, ValueError("it is not a whole zip archive"))
+        return self._open_script(f"{self._path} does not hold big-lama's tensors")
+
+    def _change_to_torchscript(self, fault: str) -> None:
+        if self.options.backend == "tuned":
+            raise Unavailable(fault, 'Set the option backend to "auto", which tries TorchScript.')
+        del self._backend  # first, or both would be in memory
+        self._network = None
+        self._backend = self._open_script(fault)
+
+    def _open_script(self, why: str) -> Backend:
+        backend = self._open_torch(why)
+        self._warnings.append(
+            f"{why}, so it runs as TorchScript. That is slower, takes about {gpu.TENSORS_MB} MB "
+            "a megapixel, and cannot stop a job midway."
+        )
+        return backend
+
+    def _open_torch(self, why: str) -> Backend:
+        _need_torch(why)
         from engines.lama.batches import Batches
 
-        return Batches(path, network, self.setup.device)
+        self.memory_mb = TORCH_MEMORY_MB  # the engine sets its limit from this, once loaded
+        return Batches(self._path, self._network, self.setup.device, self.setup.gpu_claim_mb)
 
-    def _check_size(self, height: int, width: int) -> None:
+    def _too_large(self, height: int, width: int) -> SpillgateError | None:
         if height * width > self.options.max_megapixels * 1e6:
             limit = f"{self.options.max_megapixels:g} megapixels (its option max_megapixels)"
         elif max(height, width) > MAX_SIDE:
             limit = f"{MAX_SIDE} pixels a side"
         else:
-            return
-        raise SpillgateError(
+            return None
+        return SpillgateError(
             Code.IMAGE_TOO_LARGE,
             f"the image is {width}x{height}, but {self.setup.name} fills at most {limit}; "
             "use the hd_strategy Crop or Resize",
+        )
+
+
+def _need_torch(why: str) -> None:
+    if not gpu.has_torch():
+        raise Unavailable(
+            f"{why}, so it needs torch, which is not installed",
+            f"Run `{sys.executable} -m pip install '.[lama]'` in Spillgate's folder.",
         )

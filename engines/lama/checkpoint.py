@@ -4,6 +4,7 @@ A TorchScript file is a zip archive. Its `data.pkl` is the tree of modules, whos
 at raw bytes under `data/`. Reading that ourselves spares a CPU engine torch's memory.
 """
 
+import hashlib
 import os
 import pickle
 import zipfile
@@ -22,19 +23,44 @@ URL = f"https://github.com/Sanster/models/releases/download/add_big_lama/{FILE}"
 MD5 = "e3aa4aaa15225a33ec84f9f4bc47e500"
 
 
-def locate(setup: Setup, url: str, md5: str | None) -> Path:
-    """The checkpoint's path, after downloading it if need be."""
+def locate(setup: Setup, url: str, md5: str | None, verify: bool = False) -> Path:
+    """The checkpoint's path, after downloading it if need be.
+
+    A cached `big-lama.pt` is taken for the stock file. For another `url`, or to `verify` it, it
+    must have that `md5`, and a download gets a name of its own.
+    """
+    elsewhere = "run `spillgate pull --to FOLDER` on a machine that reaches"
     if setup.models_dir is not None:
-        if not (path := setup.models_dir / FILE).is_file():
-            raise Unavailable(f"{path} does not exist", f"Download it from {URL}")
-        return path
-    if (path := _torch_home() / "hub" / "checkpoints" / FILE).is_file():
-        return path
+        paths = [setup.models_dir / name for name in (name_in_models_dir(setup), FILE)]
+        if path := next(filter(Path.is_file, paths), None):
+            return path
+        raise Unavailable(
+            f"{paths[0]} does not exist", f"Download it from {url}, or {elsewhere} that address."
+        )
+    target = setup.cache_dir / FILE
+    cached = [path for path in (_torch_home() / "hub/checkpoints" / FILE, target) if path.is_file()]
+    if url != URL or (verify and md5):
+        md5 = md5 and md5.lower()
+        key = hashlib.sha256((md5 or url).encode()).hexdigest()[:12]
+        target = target.with_stem(f"{target.stem}-{key}")
+        cached = [target] if target.is_file() else [p for p in cached if md5 and _md5(p) == md5]
+    if cached:
+        return cached[0]
     try:
-        return download(url, setup.cache_dir / FILE, md5)
+        return download(url, target, md5)
     except DownloadError as error:
-        remedy = f"Put {FILE} in {setup.cache_dir}, or in a folder that --models-dir names"
+        remedy = f"Save it as {target}, or {elsewhere} {url}, and start with --models-dir FOLDER."
         raise Unavailable(str(error), remedy) from error
+
+
+def name_in_models_dir(setup: Setup) -> str:
+    """A second pool of this class may have other weights, so it gets a sub-folder."""
+    return FILE if setup.name == "lama" else f"{setup.name}/{FILE}"
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def _torch_home() -> Path:

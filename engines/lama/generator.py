@@ -21,6 +21,7 @@ class Generator:
         self._mixers = [[place(conv) for conv in mixer] for mixer in network.mixers()]
         self._decoder = [place(Conv(w.swapaxes(0, 1), b)) for w, b in network.decoder()]
         self._head = place(network.head())
+        self.device = self._head[0].device
 
     def __call__(self, image: Tensor, mask: Tensor, between: Callable[[], None]) -> Tensor:
         """N×3×H×W in 0..1, of which only the masked pixels mean anything.

@@ -6,8 +6,10 @@ proves two implementations equal. It was never trained: its fills are noise.
 
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from tests.standins import MODELS_DIR
@@ -28,6 +30,23 @@ def weights() -> Path:
             subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
             partial.replace(path)
     return path
+
+
+def with_other_arithmetic(path: Path) -> None:
+    """The same tensors, under a script that ends in tanh where big-lama ends in a sigmoid."""
+    _rewrite(path, ".py", lambda code: code.replace(b"torch.sigmoid(", b"torch.tanh("))
+
+
+def with_nan(path: Path) -> None:
+    """One NaN in the first layer, with every ReLU between it and the fill."""
+    _rewrite(path, "/data/0", lambda floats: np.float32("nan").tobytes() + floats[4:])
+
+
+def _rewrite(path, ending, change):
+    with zipfile.ZipFile(weights()) as source, zipfile.ZipFile(path, "w") as copy:
+        for name in source.namelist():
+            content = source.read(name)
+            copy.writestr(name, change(content) if name.endswith(ending) else content)
 
 
 def _write(dest: str) -> None:

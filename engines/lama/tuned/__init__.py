@@ -6,6 +6,7 @@ Importing this package compiles the kernels, or loads them from numba's cache.
 from collections.abc import Sequence
 from pathlib import Path
 
+from engines.lama.backend import NotFinite
 from engines.lama.canvas import canvas
 from engines.lama.network import CELL, Network
 from engines.lama.tuned.cache import packed_weights
@@ -20,19 +21,22 @@ from spillgate.result import Array
 class Tuned:
     """Runs one job at a time."""
 
+    name = "the tuned kernels"
+    device = "cpu"
+
     def __init__(self, checkpoint: Path, network: Network, setup: Setup) -> None:
         self._weights = packed_weights(checkpoint, network, setup.cache_dir)
         self._team = Team(setup.cores)
         self._arena = Arena(kept_mb=100)  # enough for 1024×1024
 
-    def fill(self, jobs: Sequence[Job]) -> list[Array]:
+    def fill(self, jobs: Sequence[Job], strict: bool = False) -> list[Array]:
         try:
-            return [self._fill(job) for job in jobs]
+            return [self._fill(job, strict) for job in jobs]
         finally:
             self._arena.shrink()
             self._team.shrink()
 
-    def _fill(self, job: Job) -> Array:
+    def _fill(self, job: Job, strict: bool) -> Array:
         encoder, mixers, upsamplers, head = self._weights
         pixels = canvas(job)
         grid = Grid(pixels.shape[0] // CELL, pixels.shape[1] // CELL, self._arena, self._team, job)
@@ -40,5 +44,7 @@ class Tuned:
         for first, second in mixers.reshape(-1, 2):
             grid.residual_block(first, second)
         image = job.tensors["image"].copy()
-        decode(upsamplers, head, grid.cells, job.tensors["mask"], image, self._team, job)
+        finite = decode(upsamplers, head, grid.cells, job.tensors["mask"], image, self._team, job)
+        if strict and not finite:
+            raise NotFinite
         return image

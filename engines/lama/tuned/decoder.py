@@ -30,9 +30,10 @@ _REACH = 3  # of the last layer's 7×7 window
 
 def decode(
     upsamplers: Any, head: Any, cells: Array, mask: Array, image: Array, team: Team, job: Job
-) -> None:
-    """Overwrite `image` where `mask` is set."""
+) -> bool:
+    """Overwrite `image` where `mask` is set, and say whether every value was finite."""
     height, width = cells.shape[:2]
+    finite = []
 
     def decode_box(box: Box, arena: Arena) -> None:
         rows, columns = _spans(box[0], height), _spans(box[1], width)
@@ -51,9 +52,11 @@ def decode(
             x = _upsample(x, phases, level, rows[i + 1], columns[i + 1])
         origin = box[0].start, box[1].start, rows[-1].start, columns[-1].start
         weights, bias = head
-        _paint(x, weights, bias, mask[box], image[box], *origin, CELL * height, CELL * width)
+        size = CELL * height, CELL * width
+        finite.append(_paint(x, weights, bias, mask[box], image[box], *origin, *size))
 
     team.run(job, decode_box, _boxes(mask))
+    return all(finite)
 
 
 def _boxes(mask: Array) -> list[Box]:
@@ -105,8 +108,9 @@ def _paint(
     x_left: int,
     height: int,
     width: int,
-) -> None:
+) -> bool:
     """The last layer, for a box's masked pixels. It has too few outputs to suit `convolve`."""
+    finite = True
     for row in range(mask.shape[0]):
         for column in range(mask.shape[1]):
             if not mask[row, column]:
@@ -125,4 +129,8 @@ def _paint(
             for k in range(3):
                 # In float32, as torch does it, so that a saturated sigmoid gives 255 and not 254.
                 sigmoid = np.float32(1) / (np.float32(1) + np.exp(-sums[k] - bias[k]))
-                image[row, column, k] = int(sigmoid * np.float32(255))
+                if math.isnan(sigmoid):
+                    finite = False
+                else:
+                    image[row, column, k] = int(sigmoid * np.float32(255))
+    return finite

@@ -146,7 +146,8 @@ def fma(e: _Emitter) -> Any:
 def at_least(e: _Emitter) -> Any:
     """`at_least(vector, floor)`"""
     value, floor = e.vector(0), e.vector(1)
-    return e.builder.select(e.builder.fcmp_ordered(">", value, floor), value, floor)
+    # This way round a NaN survives, as it does in torch, and so shows in the fill.
+    return e.builder.select(e.builder.fcmp_ordered(">", floor, value), floor, value)
 
 
 @_operation(types.float32, 1)

@@ -8,11 +8,10 @@ import torch
 from engines.lama import Lama
 from engines.model import Setup, Unavailable
 from spillgate.errors import Code, SpillgateError
+from tests.engines.lama.devices import DEVICES
 
-needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 
-
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda:0", marks=needs_gpu)])
+@pytest.fixture(scope="module", params=DEVICES)
 def batching(request, load, plain):
     return plain if request.param == "cpu" else load(device=request.param)
 
@@ -25,6 +24,17 @@ def test_neighbours_do_not_change_a_result(batching, make_job, assert_right):
             assert_right(job, result.tensors["image"])
         else:
             assert np.array_equal(result.tensors["image"], job.tensors["image"])
+
+
+@pytest.mark.parametrize("backend", ["tuned", "torch"])
+def test_each_of_unequal_shapes_gets_its_own_outcome(load, make_job, assert_right, backend):
+    model = load(backend, {"max_megapixels": 0.002})
+    shapes = (21, 30), (60, 60), (24, 32), (40, 16), (21, 30)  # three pad to the same size
+    jobs = [make_job(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+    outcomes = dict(zip(jobs, model.run_batch(jobs), strict=True))
+    assert outcomes.pop(jobs[1]).code == Code.IMAGE_TOO_LARGE
+    for job, result in outcomes.items():
+        assert_right(job, result.tensors["image"])
 
 
 def test_two_threads_keep_their_batches_apart(batching, make_job, assert_right):
@@ -41,6 +51,8 @@ def test_two_threads_keep_their_batches_apart(batching, make_job, assert_right):
     [
         (torch.cuda.OutOfMemoryError, "tried 9 GiB"),
         (RuntimeError, "cuFFT error: CUFFT_ALLOC_FAILED"),
+        (RuntimeError, "cuFFT error: CUFFT_INTERNAL_ERROR"),
+        (RuntimeError, "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
     ],
 )
 def test_out_of_memory_frees_the_activations(batching, make_job, monkeypatch, kind, text):

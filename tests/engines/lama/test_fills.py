@@ -95,6 +95,7 @@ def test_fetch_imports_no_runtime_and_the_tuned_path_no_torch(tuned):
         print(sorted({"numba", "torch"} & set(sys.modules)))
         model.load()
         model.run(Job(model.example()))
+        assert "equals" in model.known_answer()
         print(sorted({"numba", "torch"} & set(sys.modules)))
     """
     command = [sys.executable, "-c", script, tuned.setup.models_dir, tuned.setup.cache_dir]

@@ -13,11 +13,12 @@ import pytest
 import torch
 from torch import nn
 
-from engines.lama import Lama
-from engines.lama.checkpoint import list_tensors, locate
+from engines.lama import Lama, checkpoint
+from engines.lama.checkpoint import list_tensors
 from engines.lama.network import Network
 from engines.lama.tuned import cache
 from engines.model import Setup, Unavailable
+from tests.engines.lama.grey import Grey, save_grey
 from tests.standins.lama import weights
 
 CONTENT = b"weights"
@@ -38,22 +39,73 @@ def mirror(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def fetch(tmp_path, models_dir=None, **options):
-    Lama(
-        Setup("lama", options=options, models_dir=models_dir, cache_dir=tmp_path / "cache")
-    ).fetch()
+def fetch(tmp_path, models_dir=None, name="lama", **options):
+    """The file that these options come to."""
+    model = Lama(Setup(name, options=options, models_dir=models_dir, cache_dir=tmp_path / "cache"))
+    model.fetch()
+    (path,) = model.weights_to_copy().values()
+    return path
 
 
-def test_download_lands_in_the_cache(tmp_path, mirror):
-    fetch(tmp_path, url=mirror, md5=hashlib.md5(CONTENT).hexdigest())
-    assert (tmp_path / "cache/big-lama.pt").read_bytes() == CONTENT
+def md5(content):
+    return hashlib.md5(content).hexdigest()
 
 
-@pytest.mark.parametrize(("suffix", "cause"), [("", "MD5"), (".gone", "404")])
-def test_failed_download_says_why_and_what_to_do(tmp_path, mirror, suffix, cause):
-    with pytest.raises(Unavailable, match=f"{cause}.*--models-dir"):
-        fetch(tmp_path, url=mirror + suffix)
-    assert not (tmp_path / "cache/big-lama.pt").exists()
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+@pytest.fixture(params=["cache", "home/.cache/torch/hub/checkpoints"])
+def stock(request, tmp_path, mirror):
+    return put(tmp_path / request.param / "big-lama.pt", b"stock")
+
+
+@pytest.mark.parametrize("options", [{}, {"md5": md5(CONTENT)}, {"md5": md5(CONTENT).upper()}])
+def test_url_is_honoured_whatever_is_cached(tmp_path, mirror, stock, options):
+    path = fetch(tmp_path, url=mirror, **options)
+    assert (path.parent, path.read_bytes()) == (tmp_path / "cache", CONTENT)
+    (tmp_path / "served.pt").unlink()
+    assert fetch(tmp_path, url=mirror, **options) == path
+    assert fetch(tmp_path) == stock and stock.read_bytes() == b"stock"
+
+
+def test_cached_file_with_the_given_md5_spares_the_download(tmp_path, mirror, stock):
+    assert fetch(tmp_path, url=mirror + ".gone", md5=md5(b"stock")) == stock
+
+
+def test_md5_alone_is_held_against_the_cached_file(tmp_path, mirror, stock, monkeypatch):
+    monkeypatch.setattr(checkpoint, "URL", mirror)
+    assert fetch(tmp_path, url=mirror) == stock
+    assert fetch(tmp_path, url=mirror, md5=md5(CONTENT)).read_bytes() == CONTENT
+
+
+def test_default_address_is_held_to_the_default_md5(tmp_path, mirror, monkeypatch):
+    monkeypatch.setattr(checkpoint, "URL", mirror)
+    with pytest.raises(Unavailable, match=f"where {checkpoint.MD5} is expected"):
+        fetch(tmp_path, url=mirror)
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"), [("{}", "MD5"), ("{}.gone", "404"), ("no-scheme.pt", "unknown url type")]
+)
+def test_failed_download_says_why_and_what_to_do(tmp_path, mirror, address, cause):
+    with pytest.raises(Unavailable, match=cause) as caught:
+        fetch(tmp_path, url=address.format(mirror), md5=checkpoint.MD5)
+    assert address.format(mirror) in caught.value.remedy
+    assert "`spillgate pull --to FOLDER`" in caught.value.remedy
+    assert not list(tmp_path.glob("cache/*.pt"))
+
+
+def test_copies_of_two_pools_weights_are_found_again(tmp_path, mirror, stock):
+    folder, pools = tmp_path / "models", {"lama": {}, "anime": {"url": mirror}}
+    for name, options in pools.items():
+        model = Lama(Setup(name, "cuda:0", options=options, cache_dir=tmp_path / "cache"))
+        for place, source in model.weights_to_copy().items():
+            put(folder / place, source.read_bytes())
+    found = [fetch(tmp_path, folder, name).read_bytes() for name in (*pools, "third")]
+    assert found == [b"stock", CONTENT, b"stock"]
 
 
 def test_models_dir_never_downloads(tmp_path, mirror):
@@ -70,7 +122,8 @@ def test_copy_in_torchs_hub_cache_is_used(tmp_path, mirror, monkeypatch, variabl
     assert path.is_relative_to(tmp_path)
     path.parent.mkdir(parents=True)
     path.touch()
-    assert locate(Setup("lama", cache_dir=tmp_path / "cache"), mirror, None) == path
+    monkeypatch.setattr(checkpoint, "URL", mirror)
+    assert fetch(tmp_path, url=mirror) == path
 
 
 def write_cut_short(path):
@@ -103,26 +156,14 @@ def test_corrupt_tensor_is_unavailable_and_is_not_cached(load, tmp_path):
     (tmp_path / "big-lama.pt").unlink()
 
 
-class Grey(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.layers = nn.Sequential(nn.Conv2d(3, 3, 3, padding=1), nn.BatchNorm2d(3))
-        self.register_buffer("view", torch.rand(4, 5).T[1:])
-
-    def forward(self, image, mask):
-        return self.layers(image) * 0 + 0.5
-
-
-def save_grey(path):
-    inputs = torch.rand(1, 3, 8, 8), torch.rand(1, 1, 8, 8)
-    torch.jit.trace(Grey().eval(), inputs).save(path)
-
-
 def test_other_tensors_run_as_torchscript(load, make_job, tmp_path):
     save_grey(tmp_path / "big-lama.pt")
     job = make_job(21, 30)
     expected = np.where(job.tensors["mask"][..., None], 127, job.tensors["image"])
-    assert np.array_equal(load(models_dir=tmp_path).run(job).tensors["image"], expected)
+    model = load(models_dir=tmp_path)
+    assert np.array_equal(model.run(job).tensors["image"], expected)
+    assert "does not hold big-lama's tensors" in model.load_warnings()[0]
+    assert model.memory_mb == Lama(Setup("lama", options={"backend": "torch"})).memory_mb
     with pytest.raises(Unavailable, match="only big-lama"):
         load("tuned", models_dir=tmp_path)
 
