@@ -2,13 +2,20 @@
 
 `reading` and `regions` decide what to ask, through `prompts` and a model's `profiles`.
 `runtime` asks vLLM. `loops`, `grounding` and `markup` turn the answers into a page.
+`footprint` and `claim` fit the model to a card.
 """
 
-from engines.model import Job, Model, Result, Setup
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from engines.model import GpuSetup, Job, Model, Result, Setup, Unavailable
 from engines.vlm import installation, weights
+from engines.vlm.claim import Claim, Limits
 from engines.vlm.options import VlmOptions, VlmParams
-from engines.vlm.pictures import example_page
-from engines.vlm.profiles import profile_of
+from engines.vlm.pictures import PHRASE, example_page
+from engines.vlm.profiles import kernels_for, profile_of
 from engines.vlm.reading import Reader
 from engines.vlm.runtime import Vllm
 from spillgate.result import Array
@@ -33,19 +40,59 @@ class DeepSeekOcr(Model):
         self._profile = profile_of(self.options)
         self._example = example_page()
         self._vllm: Vllm | None = None
-        if setup.on_gpu:  # vLLM fills its share of the card at once, whatever the model's size
-            share = self.options.gpu_memory_utilization
-            self.gpu_memory_mb = round(share * installation.card_mb())
+        if setup.on_gpu:
+            self.gpu_memory_mb = self.gpu_setups()[0].memory_mb
 
     def can_use_gpu(self) -> bool:
         return not installation.find().for_cpu
 
+    def gpu_obstacle(self) -> str | None:
+        return installation.find().obstacle(self.setup.gpu) or self._claim().obstacle()
+
+    def gpu_setups(self) -> Sequence[GpuSetup]:
+        return self._claim().setups(self.concurrency)
+
     def fetch(self) -> None:
-        installation.find().check(self.setup.on_gpu)
+        installation.find().check(self.setup.on_gpu, self._claim().least_mb())
         self._folder = weights.fetch(self.options.model, self.setup.models_dir)
 
+    def weights_to_copy(self) -> Mapping[str, Path] | None:
+        folder = weights.fetch(self.options.model, self.setup.models_dir)
+        name = weights.name_in_models_dir(self.options.model)
+        return {name: folder} if name else None
+
     def load(self) -> None:
-        self._vllm = Vllm(self._folder, self.options, self._profile)
+        profile, claim_mb = self._profile, self.setup.gpu_claim_mb
+        if self.setup.on_gpu:
+            kernels = kernels_for(self.setup.gpu, self.options)
+            profile = replace(profile, engine_args={**profile.engine_args, **kernels})
+        limits = self._claim().limits(claim_mb) if self.setup.on_gpu and claim_mb else Limits()
+        self._vllm = Vllm(self._folder, self.options, profile, limits)
+
+    def known_answer(self) -> str | None:
+        if not self.options.known_answer:
+            return None
+        text = self.run(Job(self.example(), VlmParams())).data["text"]
+        if _bare(PHRASE) in _bare(text):
+            return f'read "{PHRASE}"'
+        remedy = "Check the model's files and the pool's options"
+        if self._in_float16():
+            remedy = 'It ran in float16, which can overflow: set `engine_args.dtype = "float32"`'
+        raise Unavailable(
+            f'it read "{" ".join(text.split())[:200]}" in a picture of "{PHRASE}"',
+            f"{remedy}. For a model that is not meant to read, set `known_answer = false`.",
+        )
+
+    def network_devices(self) -> Mapping[str, str]:
+        return self._vllm.devices if self._vllm else {}
+
+    def load_warnings(self) -> Sequence[str]:
+        if self.options.template is None and self._in_float16():
+            return [
+                "DeepSeek-OCR is published in bfloat16, and runs here in float16, which can "
+                'overflow. If pages come back garbled, set `engine_args.dtype = "float32"`.'
+            ]
+        return ()
 
     def close(self) -> None:
         if self._vllm:
@@ -61,3 +108,15 @@ class DeepSeekOcr(Model):
         reader = Reader(self._vllm, self._profile, job, max_tokens, self.options.max_regions)
         with self._vllm.deathwatch.attending(job, warming_up):
             return Result(data={**reader.read(), "model": self.setup.name})
+
+    def _claim(self) -> Claim:
+        folder = weights.on_disk(self.options.model, self.setup.models_dir)
+        return Claim(folder, self.options, self.setup.gpu.total_mb if self.setup.gpu else 0)
+
+    def _in_float16(self) -> bool:
+        return self._vllm is not None and self._vllm.dtype == "float16"
+
+
+def _bare(text: str) -> str:
+    """Its letters and digits alone, since a model may spell a phrase in any case or markup."""
+    return re.sub(r"[\W_]", "", text).casefold()

@@ -5,10 +5,15 @@ import os
 import re
 from pathlib import Path
 
+from engines import cuda
 from engines.model import Unavailable
 
 _EXCEPTION = re.compile(r"^[\w.]*(?<!EngineDead)(?:Error|Exception): .+", re.MULTILINE)
-_NO_MEMORY = re.compile(r"(?:CUDA|HIP)(?: error:)? out of memory|CUBLAS_STATUS_ALLOC_FAILED")
+# vLLM's own checks of its room, which fail before CUDA would.
+_NO_ROOM = re.compile(
+    r"Free memory on device|Available memory on node"
+    r"|No available memory for the cache blocks|KV cache is needed"
+)
 
 
 class CoreLog:
@@ -39,21 +44,29 @@ class CoreLog:
 
     def cause(self) -> str | None:
         """The first exception logged, which those after it only pass on."""
-        found = _EXCEPTION.search(self._errors.read_text(errors="replace"))
-        return found[0][:1000] if found else None
+        return next((line[:1000] for line in self._exceptions()), None)
 
     def out_of_memory(self) -> bool:
-        return bool(_NO_MEMORY.search(self._errors.read_text(errors="replace")))
+        return cuda.out_of_memory(RuntimeError("\n".join(self._exceptions())))
 
     def failure_to_start(self, error: BaseException) -> Unavailable:
-        cause = " ".join((self.cause() or f"{type(error).__name__}: {error}").split())
-        remedy = "See the log, and check the pool's options."
-        if "memory" in cause.lower():
-            remedy = (
-                "Fit `gpu_memory_utilization` to what is free on the card, "
-                "or lower `max_model_len`."
+        cause = " ".join((self.cause() or f"{type(error).__name__}: {error}").split())[:1000]
+        if self.out_of_memory() or cuda.out_of_memory(error) or _NO_ROOM.search(cause):
+            return Unavailable(
+                f"vLLM ran out of memory as it started ({cause})",  # words that `cuda` knows
+                "Free the card of other programs, or lower `max_model_len`. If the card has "
+                "room, raise `fixed_memory_mb`, and `gpu_memory_utilization` if you set it.",
             )
-        return Unavailable(f"vLLM could not start ({cause[:1000]})", remedy)
+        remedy = "See the log, and check the pool's options."
+        if "NVMLError" in cause and os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG-"):
+            remedy = (
+                "vLLM takes a MIG slice's number for a card's. Name the card's first slice in "
+                "CUDA_VISIBLE_DEVICES."
+            )
+        return Unavailable(f"vLLM could not start ({cause})", remedy)
+
+    def _exceptions(self) -> list[str]:
+        return _EXCEPTION.findall(self._errors.read_text(errors="replace"))
 
 
 def _file_in_memory(name: str) -> Path:

@@ -22,9 +22,11 @@ class Wording(Fields):
 class VlmOptions(Fields):
     model: str = Field("deepseek-ai/DeepSeek-OCR", min_length=1)
     gpu_memory_utilization: float = Field(0.75, gt=0, le=1)
+    fixed_memory_mb: PositiveInt | None = None
     max_model_len: PositiveInt = 8192
     max_tokens: PositiveInt = 8192
     max_regions: NonNegativeInt = 24
+    known_answer: bool = True
     template: str | None = None
     image_token: str = Field("<image>", min_length=1)
     prompts: Wording = Wording()

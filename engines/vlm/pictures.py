@@ -9,6 +9,7 @@ from spillgate.result import Array
 LONGEST_SIDE = 3840  # six tiles in a row, which is the most that DeepSeek-OCR looks at
 SHORTEST_SIDE = 64
 RED_SHARE = 0.05
+PHRASE = "Invoice 4821 paid"
 
 
 def view(pixels: Array) -> Image.Image:
@@ -38,5 +39,5 @@ def has_red_ink(pixels: Array) -> bool:
 def example_page() -> Array:
     """Small enough to need no tiles, and a few words long."""
     page = Image.new("RGB", (512, 512), "white")
-    ImageDraw.Draw(page).text((40, 220), "Warming up", "black", ImageFont.load_default(48))
+    ImageDraw.Draw(page).text((40, 220), PHRASE, "black", ImageFont.load_default(48))
     return np.asarray(page)

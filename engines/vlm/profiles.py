@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engines.vlm.options import VlmOptions, Wording
+from spillgate.machine import Gpu
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Profile:
     grounding: Grounding | None = None
     engine_args: Mapping[str, Any] = field(default_factory=dict)
     sampling: Mapping[str, Any] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 # The model was trained on these very words, and one added clause can make it loop.
@@ -47,6 +49,8 @@ DEEPSEEK_OCR = Profile(
             "whitelist_token_ids": [128821, 128822],  # <td> and </td>, which rightly repeat
         },
     },
+    # On a card vLLM prefers its V2 model runner, which refuses that logits processor.
+    environment={"VLLM_USE_V2_MODEL_RUNNER": "0"},
 )
 
 
@@ -56,3 +60,18 @@ def profile_of(options: VlmOptions) -> Profile:
         return Profile(options.template, options.image_token, options.prompts)
     reworded = options.prompts.model_dump(exclude_unset=True)
     return replace(DEEPSEEK_OCR, wording=DEEPSEEK_OCR.wording.model_copy(update=reworded))
+
+
+def kernels_for(gpu: Gpu | None, options: VlmOptions) -> dict[str, str]:
+    """Triton's, wherever vLLM would take FlashInfer's, which nvcc must compile on first use.
+
+    They suit DeepSeek-OCR. Another model's attention or quantization may need others.
+    """
+    if options.template is not None:
+        return {}
+    kernels = {"moe_backend": "triton"}
+    generation = gpu.capability[0] if gpu and gpu.capability else None
+    prefers_flash_attention = generation in (8, 9, 11, 12)
+    if not prefers_flash_attention and "attention_config" not in options.engine_args:
+        kernels["attention_backend"] = "TRITON_ATTN"
+    return kernels

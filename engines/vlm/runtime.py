@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from engines import children
 from engines.model import Job
+from engines.vlm.claim import Limits
 from engines.vlm.corelog import CoreLog
 from engines.vlm.deathwatch import Deathwatch
 from engines.vlm.generation import Answer, Request
@@ -30,6 +31,8 @@ ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # a fork would copy the engine's threads' locks
+    # The warm-up would compile it, with nvcc and ninja. Greedy decoding never calls it.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
 }
 ENGINE_ARGS = {
     # Hardly any image comes twice, so hashing and keeping them would only cost.
@@ -45,21 +48,30 @@ LOOP = {"min_pattern_size": 100, "max_pattern_size": 200, "min_count": 8}
 
 
 class Vllm:
-    def __init__(self, folder: Path, options: VlmOptions, profile: Profile) -> None:
+    def __init__(
+        self, folder: Path, options: VlmOptions, profile: Profile, limits: Limits | None = None
+    ) -> None:
         """Start vLLM's processes, and wait until they hold the model."""
         children.end_with_this_process()
         log = CoreLog()
-        os.environ.update(ENVIRONMENT, VLLM_LOGGING_CONFIG_PATH=log.config_path)
+        limits = limits or Limits()
+        environment = {**ENVIRONMENT, **profile.environment, **limits.environment}
+        os.environ.update(environment, VLLM_LOGGING_CONFIG_PATH=log.config_path)
         self._sampling = {"temperature": 0, **profile.sampling, **options.sampling}
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="vllm", daemon=True).start()
         own = options.model_dump(include={"gpu_memory_utilization", "max_model_len"})
         arguments = {**ENGINE_ARGS, **profile.engine_args, **options.engine_args, **own}
+        arguments |= limits.arguments
         try:
             self._engine = self._wait(_start(model=str(folder), **arguments))
         except Exception as error:
             raise log.failure_to_start(error) from error
         self.special_tokens: list[str] = list(self._engine.renderer.tokenizer.get_added_vocab())
+        config = self._engine.vllm_config
+        on_card = config.device_config.device_type == "cuda"  # the only one that it is shown
+        self.devices = {config.model_config.architecture: "cuda:0" if on_card else "cpu"}
+        self.dtype = str(config.model_config.dtype).removeprefix("torch.")
         self.deathwatch = Deathwatch(lambda: self._engine.errored, log)
 
     def generate(self, requests: Sequence[Request], job: Job) -> list[Answer]:

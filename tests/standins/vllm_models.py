@@ -9,6 +9,18 @@ SPECIAL_TOKENS = [
     *("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>", "<｜▁pad▁｜>", "<image>"),
     *("<|ref|>", "<|/ref|>", "<|det|>", "<|/det|>", "<|grounding|>"),
 ]
+FULL_SIZE = {
+    "vocab_size": 129280,
+    "hidden_size": 1280,
+    "intermediate_size": 6848,
+    "moe_intermediate_size": 896,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 10,
+    "num_key_value_heads": 10,
+    "n_routed_experts": 64,
+    "n_shared_experts": 2,
+    "num_experts_per_tok": 6,
+}
 
 
 def trained():
@@ -23,12 +35,20 @@ def trained():
 
 def untrained_deepseek():
     """DeepSeek-OCR's own encoders and processor, before a tiny decoder. The weights are random."""
-    folder = CACHE / "deepseek-ocr-untrained"
+    return {
+        "model": str(deepseek_folder(CACHE / "deepseek-ocr-untrained")),
+        "known_answer": False,
+        "engine_args": ON_CPU | {"load_format": "dummy"},
+    }
+
+
+def deepseek_folder(folder, **decoder):
+    """All but the weights."""
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer = _byte_tokenizer()
     begin, end, pad = SPECIAL_TOKENS[:3]
     files = {
-        "config.json": _config(len(tokenizer["model"]["vocab"])),
+        "config.json": _config(len(tokenizer["model"]["vocab"]), decoder),
         "tokenizer.json": tokenizer,
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
@@ -39,10 +59,10 @@ def untrained_deepseek():
     }
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
-    return {"model": str(folder), "engine_args": ON_CPU | {"load_format": "dummy"}}
+    return folder
 
 
-def _config(vocabulary):
+def _config(vocabulary, changes):
     decoder = {
         "architectures": ["DeepseekV2ForCausalLM"],
         "vocab_size": vocabulary,
@@ -68,14 +88,17 @@ def _config(vocabulary):
         "qk_nope_head_dim": 0,
         "qk_rope_head_dim": 0,
         "v_head_dim": 0,
+        **changes,
     }
+    width = decoder["hidden_size"]
     return {
+        "torch_dtype": "bfloat16",
         "architectures": ["DeepseekOCRForCausalLM"],
         "model_type": "deepseek_vl_v2",
         "tile_tag": "2D",
         "global_view_pos": "head",
         "vision_config": {"image_size": 1024},
-        "projector_config": {"projector_type": "linear", "input_dim": 2048, "n_embed": 128},
+        "projector_config": {"projector_type": "linear", "input_dim": 2048, "n_embed": width},
         "language_config": decoder,
     }
 

@@ -25,8 +25,9 @@ class VllmServer(Server):
 @pytest.fixture(scope="session")
 def serve_vllm(tmp_path_factory):
     @contextmanager
-    def serve(options):
-        pool = {"class": "engines.vlm:DeepSeekOcr", "python": vllm.python(), "device": "cpu"}
+    def serve(options, python=None, device="cpu"):
+        pool = {"class": "engines.vlm:DeepSeekOcr", "python": python or vllm.python()}
+        pool |= {"device": device}
         # On a CPU, vLLM wants this share of the machine's memory to be free.
         pool |= {"engines": 1, "options": {"gpu_memory_utilization": 0.2, **options}}
         settings = {"models": [MODEL], "pools": {MODEL: pool}}

@@ -8,17 +8,20 @@ from engines.vlm import DeepSeekOcr
 from engines.vlm.corelog import CoreLog
 from engines.vlm.deathwatch import Deathwatch
 from engines.vlm.generation import Answer
+from engines.vlm.pictures import PHRASE
 
 LAST_WORDS = {"oom": "CUDA out of memory. Tried to allocate 2 GiB", "crash": "a kernel failed"}
 
 
 class Core:
     special_tokens = ()
+    dtype = "bfloat16"
 
     def __init__(self, fate):
         log = CoreLog()
         logging.config.dictConfig(json.loads(Path(log.config_path).read_text()))
         self.fate, self.dead = fate, False
+        self.devices = {"scripted": "cpu"}
         self.deathwatch = Deathwatch(lambda: self.dead, log)
 
     def generate(self, requests, job):
@@ -33,7 +36,7 @@ class Core:
             logging.getLogger("vllm.core").error("Fatal", exc_info=RuntimeError(LAST_WORDS[death]))
             self.dead = True
             raise RuntimeError("see above")
-        return [Answer("read") for _ in requests]
+        return [Answer(PHRASE) for _ in requests]
 
     def close(self):
         self.deathwatch.stand_down()

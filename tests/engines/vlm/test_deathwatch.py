@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from engines.vlm.pictures import PHRASE
 from spillgate import Code, SpillgateError
 from tests.server import Server, wait_until
 
@@ -47,7 +48,7 @@ def test_a_job_runs_again_on_a_new_engine(server):
     (server.folder / "vlm").write_text("crash")
     with server.client() as client:
         page = client.ocr(IMAGE, model="vlm")
-    assert (page["text"], page["model"]) == ("read", "vlm") and pid(server) != before
+    assert (page["text"], page["model"]) == (PHRASE, "vlm") and pid(server) != before
     assert "RuntimeError: a kernel failed" in server.log
 
 

@@ -1,15 +1,22 @@
 """What the model says of itself before vLLM is ever imported."""
 
+import json
+import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+from dataclasses import replace
 from types import SimpleNamespace
 
-import pynvml
 import pytest
 from pydantic import ValidationError
 
 from engines.model import Setup, Unavailable
 from engines.vlm import DeepSeekOcr, weights
+from spillgate.machine import Gpu
+
+CARD = Gpu(0, "RTX 4090", 24000, 24576, (8, 9), 580)
 
 
 @pytest.fixture
@@ -52,15 +59,39 @@ def test_the_first_obstacle_is_named(install, tmp_path, name, version, problem):
         DeepSeekOcr(Setup("x", models_dir=tmp_path)).fetch()
 
 
-def test_it_claims_its_share_of_its_own_card(install, monkeypatch):
+def obstacle(gpu=CARD, **options):
+    return DeepSeekOcr(Setup("x", "cuda:0", options=options, gpu=gpu)).gpu_obstacle()
+
+
+@pytest.mark.parametrize(
+    ("version", "gpu", "words"),
+    [
+        ("0.32.0+cpu", CARD, "is for the CPU. Run `make install-gpu GPU_MODELS=deepseek-ocr`"),
+        ("0.32.0", replace(CARD, driver=550), "Update NVIDIA's driver to 580"),
+        ("0.32.0", replace(CARD, name="V100", capability=(7, 0)), "no kernels for the V100"),
+    ],
+)
+def test_a_build_that_cannot_drive_the_card_says_what_would(install, version, gpu, words):
+    install("vllm", version)
+    assert words in obstacle(gpu)
+
+
+def test_triton_needs_a_compiler_and_pythons_headers(install, monkeypatch, tmp_path):
     install("vllm", "0.32.0")
-    cards = [SimpleNamespace(total=8 << 30), SimpleNamespace(total=24 << 30)]
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", cards.__getitem__)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", lambda card: card)
-    model = DeepSeekOcr(Setup("x", "cuda:0"))
-    assert model.gpu_memory_mb == 18 * 1024 and model.can_use_gpu()
+    monkeypatch.setenv("CC", "no-such-compiler")
+    assert "C compiler, and finds no no-such-compiler" in obstacle()
+    monkeypatch.setenv("CC", sys.executable)
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: tmp_path)
+    assert "C headers" in obstacle()
+    (tmp_path / "Python.h").touch()
+    assert obstacle() is None and obstacle(None) is None
+    assert "gives it 6144 MB" in obstacle(gpu_memory_utilization=0.25)
+
+
+def test_an_engine_without_a_card_says_how_much_room_it_needs(install):
+    install("vllm", "0.32.0")
+    with pytest.raises(Unavailable, match="with 8583 MB that other programs and models leave"):
+        DeepSeekOcr(Setup("x")).fetch()
 
 
 def test_a_named_folder_comes_before_the_models_folder(tmp_path, monkeypatch):
@@ -77,8 +108,31 @@ def test_a_failed_download_says_how_to_do_without(monkeypatch):
         raise OSError("no route\nand much more")
 
     monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(snapshot_download=offline))
-    with pytest.raises(Unavailable, match=r"\(no route\)\. Run `hf download maker/model"):
+    monkeypatch.setenv("HF_ENDPOINT", "http://mirror.test/")
+    with pytest.raises(
+        Unavailable, match=r"\(no route\)\. Run `spillgate pull --to FOLDER`"
+    ) as caught:
         weights.fetch("maker/model", None)
+    assert "http://mirror.test/maker/model" in caught.value.remedy
+
+
+def test_the_hubs_cache_is_copied_without_vllm_to_where_it_is_looked_for(tmp_path):
+    repository = tmp_path / "hub/models--deepseek-ai--DeepSeek-OCR"
+    snapshot = model_in(repository / "snapshots" / ("a" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(snapshot.name)
+    code = (
+        "import json; from engines.vlm import DeepSeekOcr, Setup, weights;"
+        "model = DeepSeekOcr(Setup('x', 'cuda:0'));"
+        "found = model.weights_to_copy(), weights.on_disk(model.options.model, None);"
+        "print(json.dumps(found, default=str))"
+    )
+    env = os.environ | {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
+    copies, on_disk = json.loads(subprocess.check_output([sys.executable, "-c", code], env=env))
+    assert on_disk == str(snapshot)
+    ((name, source),) = copies.items()
+    copy = shutil.copytree(source, tmp_path / "models" / name)
+    assert weights.fetch("deepseek-ai/DeepSeek-OCR", tmp_path / "models") == copy
 
 
 @pytest.mark.parametrize(
