@@ -18,7 +18,7 @@ class VllmServer(Server):
         def settled():
             return any(e["state"] in ("ready", "unavailable") for e in self.engines(MODEL))
 
-        wait_until(settled, LOAD_SECONDS, 0.5)
+        wait_until(lambda: self.answers("/health") and settled(), LOAD_SECONDS, 0.5)
         assert self.engine()["state"] == "ready", self.log
 
 

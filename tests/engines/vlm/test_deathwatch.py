@@ -20,7 +20,7 @@ def server(tmp_path_factory):
     pools = {name: mortal | {"options": {"model": folder / name}} for name in ("vlm", "stillborn")}
     server = Server(folder, {"models": list(pools), "pools": pools}).launch()
     try:
-        wait_until(lambda: server.engines("vlm"))
+        wait_until(lambda: server.answers("/health") and server.engines("vlm"), 120)
         yield server
     finally:
         server.discard()
