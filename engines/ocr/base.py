@@ -1,13 +1,27 @@
 """What the models `ocr` and `structure` have in common."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
 
-from engines.model import Model
+from engines.model import GpuSetup, Job, Model
+from engines.ocr import known_answer
 from engines.ocr.example import example_page
 from engines.ocr.options import TextOptions
-from engines.paddlekit import weights
+from engines.paddlekit import installation, weights
+from engines.paddlekit.memory import HEADROOM
+from engines.paddlekit.network import Networks
+from engines.paddlekit.runtime import Runtime
+from spillgate import builds
+from spillgate.page import Line
 from spillgate.result import Array
 from spillgate.signature import PICTURE
+
+# For the runtime that `make install-gpu` gives a model: its formats, and then the others.
+_FORMATS: dict[builds.Runtime, list[Runtime]] = {
+    "onnxruntime": weights.RUNTIMES,
+    "paddle": ["paddle_static", "paddle_dynamic", "onnxruntime"],
+}
 
 
 class PaddleModel(Model):
@@ -15,13 +29,104 @@ class PaddleModel(Model):
     requires = ("paddleocr",)
     extra = "ocr"
     options: TextOptions
+    # Its name for `make install-gpu`, and the runtime whose GPU build that installs.
+    built_in: ClassVar[str] = "ocr"
+    gpu_runtime: ClassVar[builds.Runtime] = "onnxruntime"
+
+    _found: dict[str, weights.Weights]
+    _networks: Networks
 
     def options_for_overflow(self) -> dict[str, Any]:
         """The options with which another engine reads a page just as this one does."""
         return self.options.model_dump(exclude_none=True)
 
     def can_use_gpu(self) -> bool:
-        return weights.runs_on_gpu(self.setup, self.options.detector_name)
+        return self.gpu_obstacle() is None
+
+    def gpu_obstacle(self) -> str | None:
+        setup, options = self.setup, self.options
+        install = builds.remedy(self.gpu_runtime, setup.gpu, self.built_in)
+        if not weights.gpu_runtimes():
+            return f"neither onnxruntime-gpu nor paddlepaddle-gpu is installed. {install}"
+        if fault := installation.fault(setup.gpu):
+            return f"{fault}. {install}"
+        # These two do most of the work, which the CPU pool would spread over every core.
+        text = filter(None, [options.detector_name, options.usual_recognizer_name])
+        if stuck := [
+            n for n in text if weights.is_held(setup, n) and not weights.runs_on_gpu(setup, n)
+        ]:
+            return self._wrong_format(stuck)
+        return None
+
+    def gpu_setups(self) -> Sequence[GpuSetup]:
+        """Each step goes on from the last. None changes an option that the user has set."""
+        given = self.Options.model_validate(self.setup.options)
+        fixed = {key for key in given.model_fields_set if getattr(given, key) not in ("auto", None)}
+        best = self._gpu_mb(self.options)
+        setups = [GpuSetup(best, most_mb=round(HEADROOM * best))]
+        changes: dict[str, Any] = {}
+        lost: dict[str, str] = {}
+        for step, lack in self.options.leaner(self.setup, fixed):
+            need = self._gpu_mb(self.options.model_copy(update=changes | step))
+            if fixed.isdisjoint(step) and need < setups[-1].memory_mb:
+                changes = changes | step
+                lost |= lack
+                left_out = "; ".join(filter(None, lost.values()))
+                setups.append(GpuSetup(need, changes, round(HEADROOM * need), left_out))
+        return setups
+
+    def fetch(self) -> None:
+        self._found = weights.find(self.setup, self.options.required(), self.options.helpers())
+
+    def weights_to_copy(self) -> Mapping[str, Path]:
+        """The format for CPUs always, since a GPU pool overflows to them."""
+        setup, required, helpers = self.setup, self.options.required(), self.options.helpers()
+        if not setup.models_dir:  # or one failed download would leave the copy short for good
+            required, helpers = [*required, *helpers], []
+        orders = [weights.RUNTIMES, *([_FORMATS[self.gpu_runtime]] if setup.on_gpu else [])]
+        return {
+            held.folder.name: held.folder
+            for order in orders
+            for held in weights.find(setup, required, helpers, order, strictly=True).values()
+        }
+
+    def known_answer(self) -> str | None:
+        def read(image: Array) -> list[Line]:
+            lines: list[Line] = self.run(Job({"image": image}, self.Params())).data["lines"]
+            return lines
+
+        for network in self._networks.values():
+            network.check_numbers(known_answer.patch())
+        detector, recognizer = (self._networks[name] for name in self.options.required()[:2])
+        return known_answer.prove(read, detector, recognizer)
+
+    def network_devices(self) -> Mapping[str, str]:
+        return {name: network.device for name, network in self._networks.items()}
+
+    def load_warnings(self) -> Sequence[str]:
+        warnings = []
+        if missing := [name for name in self.options.helpers() if name not in self._found]:
+            warnings.append(f"It reads without {', '.join(missing)}. {self._how_to_add()}")
+        stuck = [name for name, network in self._networks.items() if not network.on_gpu]
+        if stuck and self.setup.on_gpu:
+            warnings.append(self._wrong_format(stuck))
+        return warnings
 
     def example(self) -> dict[str, Array]:
         return {"image": example_page()}
+
+    def _gpu_mb(self, options: Any) -> int:
+        """What an engine needs on a card under these options."""
+        return self.gpu_memory_mb
+
+    def _wrong_format(self, names: Sequence[str]) -> str:
+        readers = weights.gpu_runtimes()
+        needed = "inference.onnx" if "onnxruntime" in readers else "inference.pdiparams"
+        return (
+            f"{', '.join(names)} can run only on the CPU, since the GPU runtime that is installed "
+            f"needs weights with an {needed}. {self._how_to_add()}"
+        )
+
+    def _how_to_add(self) -> str:
+        folder = f" --to {self.setup.models_dir}" if self.setup.models_dir else ""
+        return f"Run `spillgate pull{folder}` to add those that the hubs have."

@@ -1,7 +1,8 @@
 """The settings of text reading, and the weights that they choose."""
 
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -11,6 +12,9 @@ from engines.paddlekit.runtime import import_paddleocr
 from engines.paddlekit.weights import Weights
 
 ORIENTATION = "PP-LCNet_x1_0_doc_ori"
+
+# Options that save memory, and what each costs, by subject. A later step may reword a subject.
+Step = tuple[dict[str, Any], dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -42,21 +46,49 @@ class TextOptions(Fields):
     def detector_name(self) -> str:
         return self.detector or f"PP-OCRv6_{self.size}_det"
 
+    @property
+    def usual_recognizer_name(self) -> str | None:
+        """The recogniser's name, unless only PaddleOCR's table of languages can give it."""
+        return self.recognizer or (f"PP-OCRv6_{self.size}_rec" if self.language == "ch" else None)
+
+    @property
+    def large(self) -> bool:
+        names = f"{self.detector_name} {self.usual_recognizer_name}"
+        return "medium" in names or "server" in names
+
+    def required(self) -> list[str]:
+        """The models without which it cannot read: the detector, the recogniser, any others."""
+        return [self.detector_name, self.usual_recognizer_name or self._recognizer_name()]
+
+    def helpers(self) -> list[str]:
+        return [ORIENTATION] if self.turn_pages else []
+
+    def leaner(self, setup: Setup, fixed: Set[str]) -> Iterator[Step]:
+        """Ways to need less of a card, the least harmful first. The user has set `fixed`."""
+        small = self.model_copy(update={"size": "small"})
+        names = filter(None, [small.detector_name, small.usual_recognizer_name])
+        if self.size == "medium" and all(weights.is_held(setup, name) for name in names):
+            yield (
+                {"size": "small"},
+                {"text": "the medium text models (the small ones read instead)"},
+            )
+
     def fetch_text(self, setup: Setup) -> TextWeights:
-        detector = weights.require(setup, self.detector_name)
-        recognizer = weights.require(setup, self.recognizer or self._recognizer_name())
-        orientation = weights.optional(setup, ORIENTATION) if self.turn_pages else None
+        return self.text_weights(weights.find(setup, self.required(), self.helpers()))
+
+    def text_weights(self, found: Mapping[str, Weights]) -> TextWeights:
+        detector, recognizer = (found[name] for name in self.required()[:2])
+        orientation = found.get(ORIENTATION) if self.turn_pages else None
         lack = f"{ORIENTATION} is missing, so a Chinese page on its side counts as vertical text"
         warnings = [lack] if self.turn_pages and not orientation else []
         return TextWeights(detector, recognizer, orientation, warnings)
 
     def _recognizer_name(self) -> str:
-        name = "PP-OCRv6_medium_rec"
-        if self.language != "ch":  # the table of languages costs an import of several seconds
-            _, name = import_paddleocr().PaddleOCR._get_ocr_model_names(None, self.language, None)
+        """The table of languages costs an import of several seconds."""
+        _, name = import_paddleocr().PaddleOCR._get_ocr_model_names(None, self.language, None)
         if name is None:
             raise Unavailable(
                 f"PaddleOCR has no model for the language '{self.language}'",
                 "Set the option `language` to one of its codes, such as ch, en, japan, fr or ru",
             )
-        return name.replace("PP-OCRv6_medium", f"PP-OCRv6_{self.size}")
+        return str(name).replace("PP-OCRv6_medium", f"PP-OCRv6_{self.size}")

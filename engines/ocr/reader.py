@@ -13,7 +13,7 @@ from engines.ocr.options import TextOptions, TextWeights
 from engines.ocr.orientation import Orientation, witnesses
 from engines.ocr.quads import TALL, Frame, TextLine, sides
 from engines.ocr.recognizer import Recognizer
-from engines.paddlekit.network import Network
+from engines.paddlekit.network import Networks
 from spillgate.page import Direction, Page
 from spillgate.result import Array
 
@@ -59,19 +59,24 @@ class Reading:
 
 
 class Reader:
-    def __init__(self, weights: TextWeights, options: TextOptions, device: str) -> None:
-        detector = Network("TextDetection", weights.detector, device)
-        self._detector = Detector(detector, options.detection_side)
-        recognizer = Network("TextRecognition", weights.recognizer, device)
-        self.recognizer = Recognizer(recognizer, options.condense)
+    def __init__(
+        self,
+        weights: TextWeights,
+        options: TextOptions,
+        device: str,
+        networks: Networks | None = None,
+    ) -> None:
+        load = (Networks(device) if networks is None else networks).load
+        self.detector = Detector(load("TextDetection", weights.detector), options.detection_side)
+        self.recognizer = Recognizer(load("TextRecognition", weights.recognizer), options.condense)
         classifier = None
         if weights.orientation:
-            classifier = Network("DocImgOrientationClassification", weights.orientation, device)
+            classifier = load("DocImgOrientationClassification", weights.orientation)
         self._orientation = Orientation(self.recognizer, classifier) if options.turn_pages else None
 
     def set_upright(self, job: Job, image: Array) -> Upright:
         height, width = image.shape[:2]
-        quads, known = self._detector.find(job, image), {}
+        quads, known = self.detector.find(job, image), {}
         if self._orientation:
             chosen = witnesses(quads)
             lines = self.recognizer.read(job, image, quads[chosen])
@@ -80,7 +85,7 @@ class Reader:
                 # Looking again makes the result that of the same page sent upright.
                 image = cv2.rotate(image, _ROTATIONS[turns])
                 return Upright(
-                    image, Frame(width, height, turns), self._detector.find(job, image), {}
+                    image, Frame(width, height, turns), self.detector.find(job, image), {}
                 )
         return Upright(image, Frame(width, height), quads, known)
 

@@ -13,6 +13,7 @@ from engines.paddlekit.network import Network
 from spillgate.result import Array
 
 GPU_BATCH = 16  # on a CPU a batch is no faster, and its padding is wasted
+BATCH_WIDTH = 9600  # the most pixels along all of a batch's padded strips, which bounds its memory
 
 
 class Recognizer:
@@ -39,10 +40,11 @@ class Recognizer:
         """The text of each level RGB strip, and the confidence in it."""
         broken = [break_strip(condensed(strip, self._condense)) for strip in strips]
         pieces = [np.ascontiguousarray(piece[..., ::-1]) for strip in broken for piece in strip]
-        results = []
+        widest = max((piece.shape[1] for piece in pieces), default=1)
+        results, batch = [], min(self._batch, BATCH_WIDTH // widest)
         with self._network.predictor() as predictor:
             predictor.pre_tfs["ReisizeNorm"].rec_image_shape = [3, HEIGHT, NARROWEST]
-            for result in predictor.predict(pieces, batch_size=self._batch):
+            for result in predictor.predict(pieces, batch_size=batch):
                 job.check()
                 results.append((result["rec_text"], float(result["rec_score"])))
         remaining = iter(results)
@@ -52,4 +54,4 @@ class Recognizer:
 def _joined(pieces: Sequence[tuple[str, float]]) -> tuple[str, float]:
     characters = sum(len(text) for text, _ in pieces)
     confidence = sum(len(text) * score for text, score in pieces) / max(1, characters)
-    return script.join(text for text, _ in pieces), confidence
+    return script.join(script.in_reading_order([text for text, _ in pieces])), confidence

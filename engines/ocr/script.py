@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _UNSPACED = re.compile(f"{_IDEOGRAPH.pattern}|[\u0e00-\u0e7f\u3000-\u303f\uff00-\uffef]")
@@ -17,6 +18,17 @@ def is_ideographic(text: str) -> bool:
 def runs_leftwards(text: str) -> bool:
     leftward = sum(unicodedata.bidirectional(character) in ("R", "AL") for character in text)
     return 2 * leftward > sum(map(str.isalpha, text))
+
+
+def in_reading_order(pieces: Sequence[str]) -> list[str]:
+    """The pieces of one line, given from the left. Within each, paddlex has ordered the text."""
+    if not runs_leftwards("".join(pieces)):
+        return list(pieces)
+    # A Latin phrase over several pieces still reads from the left.
+    runs = [
+        list(run)[:: -1 if leftwards else 1] for leftwards, run in groupby(pieces, runs_leftwards)
+    ]
+    return [piece for run in reversed(runs) for piece in run]
 
 
 def is_field(text: str) -> bool:

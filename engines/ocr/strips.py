@@ -43,6 +43,13 @@ def _level(image: Array, quad: Array) -> Array:
     return cv2.resize(strip, shrunk, interpolation=cv2.INTER_AREA)
 
 
+def to_height(picture: Array) -> Array:
+    """A line that another step has cut out, as a strip."""
+    shrinking = cv2.INTER_AREA if len(picture) > 2 * HEIGHT else cv2.INTER_LINEAR
+    size = max(1, HEIGHT * picture.shape[1] // len(picture)), HEIGHT
+    return cv2.resize(picture, size, interpolation=shrinking)
+
+
 def condensed(strip: Array, least: float) -> Array:
     """The strip narrowed as far as its strokes allow, to no less than the share `least`.
 

@@ -1,24 +1,27 @@
 """Import PaddleOCR, and configure the two runtimes under it."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import Any, Literal
 
+from engines import cuda
 from engines.model import Unavailable
+from engines.paddlekit.memory import CONTEXT_MB
 from spillgate.errors import Code, SpillgateError
 
 Runtime = Literal["onnxruntime", "paddle_static", "paddle_dynamic"]
-
-# Neither runtime has an exception type for a full card.
-_OUT_OF_MEMORY = ("out of memory", "failed to allocate memory", "alloc_failed", "resourceexhausted")
 
 
 @cache
 def import_paddleocr() -> Any:
     """The `paddleocr` module, without torch and with OpenCV on one thread."""
+    # Or Paddle takes the CPU when it sees no card. paddlex reads this as it is imported.
+    os.environ["PADDLE_PDX_DISABLE_DEVICE_FALLBACK"] = "1"
     try:
         import cv2
 
@@ -45,6 +48,21 @@ def _hidden(module: str) -> Iterator[None]:
             del sys.modules[module]
 
 
+@contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Change an attribute for a moment, where paddlex offers no way to pass one in."""
+    usual = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, usual)
+
+
+def is_installed(runtime: Runtime) -> bool:
+    return find_spec("onnxruntime" if runtime == "onnxruntime" else "paddle") is not None
+
+
 def has_gpu_build(runtime: Runtime) -> bool:
     name = "onnxruntime-gpu" if runtime == "onnxruntime" else "paddlepaddle-gpu"
     return any(metadata.distributions(name=name))
@@ -55,7 +73,7 @@ def paddle_device(runtime: Runtime, device: str) -> str:
     return device.replace("cuda", "gpu") if has_gpu_build(runtime) else "cpu"
 
 
-def engine_config(runtime: Runtime, device: str) -> dict[str, Any]:
+def engine_config(runtime: Runtime, device: str, claim_mb: int | None = None) -> dict[str, Any]:
     """One thread a call, and nothing cached for each input shape.
 
     A runtime's thread count is fixed when it loads, while a job's grant changes as it runs.
@@ -65,7 +83,8 @@ def engine_config(runtime: Runtime, device: str) -> dict[str, Any]:
     if runtime == "paddle_dynamic":
         return {}
     if runtime == "paddle_static":
-        return {"cpu_threads": 1, "mkldnn_cache_capacity": 4}
+        # Not oneDNN, paddlex's choice on a CPU, under which some releases fail on newer models.
+        return {"cpu_threads": 1, "run_mode": "paddle"}
     config: dict[str, Any] = {
         "intra_op_num_threads": 1,
         "inter_op_num_threads": 1,
@@ -76,8 +95,51 @@ def engine_config(runtime: Runtime, device: str) -> dict[str, Any]:
         config["provider_options"] = {
             "arena_extend_strategy": "kSameAsRequested",
             "cudnn_conv_algo_search": "HEURISTIC",  # the default benchmarks every new width
+            "cudnn_conv_use_max_workspace": "0",
         }
+        if claim_mb:
+            config["provider_options"]["gpu_mem_limit"] = _cap_mb(claim_mb) << 20
     return config
+
+
+def cap_paddle(claim_mb: int) -> None:
+    """All of Paddle's networks share one pool. It reads these when the first one imports it."""
+    os.environ.update(
+        FLAGS_gpu_memory_limit_mb=str(_cap_mb(claim_mb)),
+        FLAGS_allocator_strategy="auto_growth",  # it frees idle blocks before it fails
+    )
+
+
+def _cap_mb(claim_mb: int) -> int:
+    return max(claim_mb - CONTEXT_MB, claim_mb // 2)
+
+
+@contextmanager
+def strict_sessions(runtime: Runtime, device: str) -> Iterator[None]:
+    """Keep the ONNX Runtime sessions that are made here on the GPU, and within one claim.
+
+    By default a session answers a CUDA error, as it loads or runs, by moving to the CPU for good.
+    And each has an arena and a cap of its own, so it must give its memory back after every run.
+    """
+    place = paddle_device(runtime, device)
+    if runtime != "onnxruntime" or place == "cpu":
+        yield
+        return
+    import onnxruntime
+
+    onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+    shrinking = onnxruntime.RunOptions()
+    shrinking.add_run_config_entry("memory.enable_memory_arena_shrinkage", place)
+    usual = onnxruntime.InferenceSession
+
+    def strict(*arguments: Any, **named: Any) -> Any:
+        session = usual(*arguments, enable_fallback=0, **named)
+        session.disable_fallback()  # older releases ignore that argument
+        session.run = partial(session.run, run_options=shrinking)
+        return session
+
+    with replaced(onnxruntime, "InferenceSession", strict):
+        yield
 
 
 @contextmanager
@@ -86,6 +148,6 @@ def reporting_gpu_memory(device: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if device == "cpu" or not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
+        if device == "cpu" or not cuda.out_of_memory(error):
             raise
         raise SpillgateError(Code.GPU_OUT_OF_MEMORY, f"{device} ran out of memory") from error

@@ -1,4 +1,8 @@
-"""Find a Paddle model's folder: under `--models-dir`, or else in paddlex's own cache."""
+"""Find a Paddle model's folder: under `--models-dir`, or else in paddlex's own cache.
+
+A model comes in up to three formats, each read by one runtime. As on the hubs, NAME holds
+Paddle's and NAME_onnx holds ONNX, though a folder's files have the last word.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,16 +11,18 @@ from pathlib import Path
 import structlog
 
 from engines.model import Setup, Unavailable
-from engines.paddlekit.runtime import Runtime, has_gpu_build, import_paddleocr
+from engines.paddlekit.hub import ADDRESS, Hub, package
+from engines.paddlekit.runtime import Runtime, has_gpu_build, is_installed
 
 log = structlog.get_logger()
 
-# The file that shows a folder's format, and paddlex's name for that format.
-_FORMATS: dict[Runtime, tuple[str, str]] = {
-    "onnxruntime": ("inference.onnx", "onnx"),
-    "paddle_static": ("inference.pdiparams", "paddle"),
-    "paddle_dynamic": ("model*", "safetensors"),  # the chart model comes in no other
+# The file that shows a folder's format.
+_FILES: dict[Runtime, str] = {
+    "onnxruntime": "inference.onnx",
+    "paddle_static": "inference.pdiparams",
+    "paddle_dynamic": "model*",  # the chart model comes in no other
 }
+RUNTIMES = list(_FILES)
 
 
 @dataclass(frozen=True)
@@ -27,66 +33,95 @@ class Weights:
 
 
 def runtimes(setup: Setup) -> list[Runtime]:
-    """The runtimes, the better first: ONNX Runtime, unless only Paddle can use the GPU."""
-    return sorted(_FORMATS, key=lambda runtime: setup.on_gpu and not has_gpu_build(runtime))
+    """Those installed, the better first: ONNX Runtime, unless only Paddle can use the GPU."""
+    installed = filter(is_installed, RUNTIMES)
+    return sorted(installed, key=lambda runtime: setup.on_gpu and not has_gpu_build(runtime))
+
+
+def is_held(setup: Setup, name: str) -> bool:
+    """Whether `--models-dir` holds the model in any format. The hubs hold every one."""
+    return setup.models_dir is None or bool(_inspect(setup.models_dir, name, RUNTIMES))
 
 
 def first_held(setup: Setup, names: Sequence[str]) -> str:
     """The first of these models that `--models-dir` holds, or else the first."""
-    folder = setup.models_dir
-    return next((n for n in names if folder and _inspect(setup, n, folder / n)), names[0])
+    return next((name for name in names if is_held(setup, name)), names[0])
+
+
+def gpu_runtimes() -> list[Runtime]:
+    return [runtime for runtime in RUNTIMES if has_gpu_build(runtime)]
 
 
 def runs_on_gpu(setup: Setup, name: str) -> bool:
     """Whether a runtime that reads this model's weights has its GPU build installed."""
-    return any(
-        has_gpu_build(runtime)
-        and (setup.models_dir is None or any((setup.models_dir / name).glob(file)))
-        for runtime, (file, _) in _FORMATS.items()
-    )
+    readers = gpu_runtimes()
+    return bool(_inspect(setup.models_dir, name, readers) if setup.models_dir else readers)
+
+
+def find(
+    setup: Setup,
+    required: Sequence[str],
+    helpers: Sequence[str] = (),
+    order: Sequence[Runtime] | None = None,
+    strictly: bool = False,
+) -> dict[str, Weights]:
+    """The weights of each model, for the first runtime in `order` for which they can be had.
+
+    A model still serves without its `helpers`, so those that are missing are left out.
+    `strictly`, a format that fails to download is not replaced by the next.
+    """
+    order = runtimes(setup) if order is None else order
+    names = list(dict.fromkeys([*required, *helpers]))
+    hub = Hub(strictly)
+    found = {name: held for name in names if (held := _find(setup, hub, name, order))}
+    missing = [name for name in names if name not in found]
+    if lacking := ", ".join(name for name in missing if name in required):
+        if setup.models_dir:
+            raise Unavailable(
+                f"{setup.models_dir} does not hold {lacking} for {' or '.join(order)}",
+                f"Fill it with `spillgate pull --to {setup.models_dir}`, on a machine that has a "
+                f"network. {_by_hand(missing, order)}",
+            )
+        raise Unavailable(
+            f"{missing[0]} could not be downloaded ({hub.failures[missing[0]]})",
+            "Check the network. Or run `spillgate pull --to FOLDER` on a machine that has one, "
+            f"and pass that folder as --models-dir. {_by_hand(names, order)}",
+        )
+    for name in missing:
+        log.warning("going on without a helper model", model=name, cause=hub.failures.get(name))
+    return found
 
 
 def require(setup: Setup, name: str) -> Weights:
     """The model's weights, or `Unavailable`."""
-    folder = setup.models_dir / name if setup.models_dir else _download(setup, name)
-    if weights := _inspect(setup, name, folder):
-        return weights
-    raise Unavailable(
-        f"{folder} does not hold the model {name}",
-        "Put its inference.yml there, with inference.onnx or Paddle's inference.pdiparams"
-        if setup.models_dir
-        else "Delete that folder, and it is downloaded again",
-    )
+    return find(setup, [name])[name]
 
 
 def optional(setup: Setup, name: str) -> Weights | None:
     """The weights of a helper without which a model still serves."""
-    try:
-        return require(setup, name)
-    except Unavailable as error:
-        log.warning("going on without a helper model", model=name, cause=error.cause)
-        return None
+    return find(setup, [], [name]).get(name)
 
 
-def _inspect(setup: Setup, name: str, folder: Path) -> Weights | None:
-    for runtime in runtimes(setup):
-        if any(folder.glob(_FORMATS[runtime][0])):
-            return Weights(name, folder, runtime)
+def _find(setup: Setup, hub: Hub, name: str, order: Sequence[Runtime]) -> Weights | None:
+    if setup.models_dir:
+        return _inspect(setup.models_dir, name, order)
+    for folder in hub.folders(name, order):
+        if held := _inspect(folder.parent, name, order, [folder.name]):
+            return held
+        hub.failures[name] = f"{folder} holds no weights: delete it, and it is downloaded again"
     return None
 
 
-def _download(setup: Setup, name: str) -> Path:
-    import_paddleocr()
-    from paddlex.inference.utils.official_models import official_models
+def _inspect(
+    root: Path, name: str, order: Sequence[Runtime], folders: Sequence[str] = ()
+) -> Weights | None:
+    for runtime in order:
+        for folder in folders or (name, f"{name}_onnx", f"{name}_safetensors"):
+            if any((root / folder).glob(_FILES[runtime])):
+                return Weights(name, root / folder, runtime)
+    return None
 
-    formats = [_FORMATS[runtime][1] for runtime in runtimes(setup)]
-    # paddlex asks each hub for a second whether it is there, and its shared manager would
-    # remember for ever that none was.
-    manager = type(official_models)()
-    try:
-        return Path(manager.get_model_path(name, model_formats=formats))
-    except Exception as error:  # it raises the bare type
-        raise Unavailable(
-            f"{name} could not be downloaded ({str(error).rstrip('.')})",
-            f"Check the network, or pass --models-dir with a sub-folder named {name}",
-        ) from error
+
+def _by_hand(names: Sequence[str], order: Sequence[Runtime]) -> str:
+    folders = (next(filter(None, (package(n, runtime) for runtime in order)), n) for n in names)
+    return f"To fill it by hand, copy {ADDRESS}/NAME to each sub-folder NAME: {', '.join(folders)}"

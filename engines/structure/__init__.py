@@ -1,17 +1,15 @@
 """The model `structure`: a page's typed blocks and Markdown, on PP-StructureV3's networks."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from engines.model import Fields, Job, Result, Setup
 from engines.ocr.base import PaddleModel
-from engines.paddlekit import weights
-from engines.paddlekit.network import Network
+from engines.paddlekit.memory import TEXT_MB, networks_mb
+from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
-from engines.structure.options import StructureOptions
-from engines.structure.pipeline import fetch_parts, load_pipeline
+from engines.structure.options import TABLE_MODEL, StructureOptions
+from engines.structure.pipeline import load_pipeline, parts_of
 from spillgate.page import Direction
-
-TABLE_MODEL = "SLANet_plus"
 
 
 class StructureParams(Fields):
@@ -23,6 +21,8 @@ class Structure(PaddleModel):
     Options = StructureOptions
     Params = StructureParams
     options: StructureOptions
+    built_in = "structure"
+    gpu_runtime = "paddle"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -30,20 +30,12 @@ class Structure(PaddleModel):
         self._full = options.profile == "full"
         # The pipeline is one call, so there is nothing in it to run side by side.
         self.threaded = not (setup.on_gpu or self._full)
-        self.memory_mb, self.gpu_memory_mb = (2600 if options.size == "medium" else 1600), 2500
+        self.memory_mb = 2600 if options.size == "medium" else 1600
         if self._full:
-            more = 1000 * options.tables + 1500 * options.formulas + 3000 * options.charts
-            self.memory_mb, self.gpu_memory_mb = 3500 + more, 3000 + more
-
-    def fetch(self) -> None:
-        setup, options = self.setup, self.options
-        assert options.layout and options.seal_detector
-        self._text = options.fetch_text(setup)
-        self._layout = weights.require(setup, options.layout)
-        self._seal = weights.optional(setup, options.seal_detector) if options.seals else None
-        self._parts = fetch_parts(setup, options, self._text, self._layout) if self._full else None
-        # In `full` it reads only the tables that the pipeline has not.
-        self._table = weights.optional(setup, TABLE_MODEL) if options.tables else None
+            tables = options.tables and options.cell_detection
+            more = 1000 * tables + 1500 * options.formulas + 3000 * options.charts
+            self.memory_mb = 3500 + more
+        self.gpu_memory_mb = self._gpu_mb(options)
 
     def load(self) -> None:
         import_paddleocr()  # first, to explain an OpenCV that cannot be imported
@@ -53,21 +45,32 @@ class Structure(PaddleModel):
         from engines.structure.parser import Parser
         from engines.structure.seals import SealReader
         from engines.structure.tables import TableReader
+        from engines.structure.text import TextSteps
 
-        device, parts = self.setup.device, self._parts
-        reader = Reader(self._text, self.options, device)
+        device, options, found = self.setup.device, self.options, self._found
+        assert options.layout and options.seal_detector
+        text, layout = options.text_weights(found), found[options.layout]
+        networks = self._networks = Networks(device, self.setup.gpu_claim_mb)
+        reader = Reader(text, options, device, networks)
         tables = seals = None
-        if self._table:
-            network = Network("TableStructureRecognition", self._table, device)
-            tables = TableReader(network, reader.recognizer)
-        if self._seal:
-            seals = SealReader(Network("SealTextDetection", self._seal, device), reader.recognizer)
-        profile = (
-            Full(load_pipeline(parts, device))
-            if parts
-            else Light(reader, Network("LayoutDetection", self._layout, device))
-        )
-        warnings = self._text.warnings + (parts.warnings if parts else [])
+        if table := found.get(TABLE_MODEL):
+            tables = TableReader(
+                networks.load("TableStructureRecognition", table), reader.recognizer
+            )
+        if seal := found.get(options.seal_detector):
+            seals = SealReader(networks.load("SealTextDetection", seal), reader.recognizer)
+        profile: Full | Light
+        warnings = text.warnings
+        if self._full:
+            parts, steps = parts_of(found, options, text, layout), TextSteps(reader)
+            shared: dict[str, Any] = {
+                text.detector.name: steps.detect,
+                text.recognizer.name: steps.recognize,
+            }
+            profile = Full(load_pipeline(parts, device, networks, shared), steps)
+            warnings = warnings + parts.warnings
+        else:
+            profile = Light(reader, networks.load("LayoutDetection", layout))
         self._parser = Parser(self.setup.name, reader, profile, tables, seals, warnings)
 
     def run(self, job: Job) -> Result:
@@ -75,3 +78,6 @@ class Structure(PaddleModel):
             page = self._parser.parse(job, job.tensors["image"])
         page["profile"] = self.options.profile
         return Result(data=dict(page))
+
+    def _gpu_mb(self, options: StructureOptions) -> int:
+        return TEXT_MB[self.gpu_runtime][options.large] + networks_mb(options.loaded(self.setup))

@@ -1,5 +1,6 @@
 """The profile `full`: PP-StructureV3, whose results become areas and lines like any other's."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,17 +12,24 @@ from engines.ocr.reader import NOISE, Reading, Upright
 from engines.structure import grid
 from engines.structure.areas import Area
 from engines.structure.sheets import sheets
+from engines.structure.text import TextSteps
 from spillgate.result import Array
+
+# The pipeline writes this among a cell's text for a picture or a seal, and no such file exists.
+_PICTURE = re.compile(r'<div style="[^"]*"><img src="imgs/[^"]*"[^>]*></div>')
 
 
 class Full:
     orders_blocks = True
 
-    def __init__(self, pipeline: Any) -> None:
+    def __init__(self, pipeline: Any, text: TextSteps | None = None) -> None:
         self._pipeline = pipeline
+        self._text = text
 
     def parse(self, job: Job, page: Upright) -> tuple[list[Area], Reading]:
         areas, lines = [], []
+        if self._text:
+            self._text.job = job
         for picture, corner in sheets(page.image, page.quads):
             job.check()
             (result,) = self._pipeline.predict(picture)
@@ -47,11 +55,18 @@ def areas_in(result: Mapping[str, Any], corner: Array) -> list[Area]:
     for block in result["parsing_res_list"]:
         area = Area(block.label, np.tile(corner, 2) + np.array(block.bbox, float))
         if area.type == "table":
-            if result["table_res_list"] and (cells := grid.parse(block.content)):
+            if result["table_res_list"] and (cells := grid.parse(_PICTURE.sub("", block.content))):
                 area.content = grid.to_html(cells)
         elif area.label == "chart" and result["chart_res_list"]:
             area.content = block.content
-        elif latex := [formula for formula in formulas if formula and formula in block.content]:
+        elif area.label == "formula" and formulas and block.content.strip():
+            area.content, area.latex = block.content.strip(), [block.content.strip()]
+        elif latex := [one for one in formulas if one and _inline(one) in block.content]:
             area.content, area.latex = block.content.strip(), latex
         areas.append(area)
     return areas
+
+
+def _inline(formula: str) -> str:
+    """A formula as the pipeline writes it in a paragraph."""
+    return formula if "$" in (formula[0], formula[-1]) else f"${formula}$"

@@ -104,8 +104,9 @@ def _shares(line: TextLine, spans: Array) -> list[tuple[int, str]]:
     if len(crossed) < 2:
         return [(int(overlap.argmax()), line.text)]
     shares = []
+    start, stop = (right, left) if script.runs_leftwards(line.text) else (left, right)
     for word in re.finditer(r"\S+", line.text):
-        x = left + (right - left) * sum(word.span()) / 2 / len(line.text)
+        x = start + (stop - start) * sum(word.span()) / 2 / len(line.text)
         beyond = np.maximum(spans[crossed, 0] - x, x - spans[crossed, 1])
         shares.append((int(crossed[beyond.argmin()]), word[0]))
     return shares

@@ -1,12 +1,11 @@
 """Read a seal, whose lines bend around its rim."""
 
-import cv2
 import numpy as np
 
 from engines.model import Job
 from engines.ocr.quads import crop
 from engines.ocr.recognizer import Recognizer
-from engines.ocr.strips import HEIGHT
+from engines.ocr.strips import to_height
 from engines.paddlekit.network import Network
 from spillgate.result import Array
 
@@ -33,9 +32,5 @@ class SealReader:
         picture = np.ascontiguousarray(crop(image, box)[0])
         (found,) = self._network.predict(picture[..., ::-1].copy(), **DETECTION)
         outlines = sorted(found["dt_polys"], key=lambda points: points[:, 1].mean())
-        strips = [
-            cv2.resize(strip, (max(1, HEIGHT * strip.shape[1] // len(strip)), HEIGHT))
-            for strip in self._unbend(picture, outlines)
-            if strip.size
-        ]
+        strips = [to_height(strip) for strip in self._unbend(picture, outlines) if strip.size]
         return "\n".join(text for text, _ in self._recognizer.read_strips(job, strips) if text)
