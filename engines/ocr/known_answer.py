@@ -18,6 +18,11 @@ WORDS = [
     "read every word of this page",
     "bright water flows down",
     "twelve large maps",
+    "snow covers the quiet old town",
+    "a letter came for her today",
+    "they walked home at dusk",
+    "green leaves grow back each year",
+    "the market opens soon",
 ]
 FIGURES = [
     "2947 3865 7524 9638 4279",
@@ -38,27 +43,19 @@ def prove(
     with recognizer.predictor() as predictor:
         dictionary = {" ", *predictor.post_op.character}
     kinds = [kind for kind in (WORDS, FIGURES) if set("".join(kind)) <= dictionary]
-    if not kinds:
-        return None
-    drawn = [text for kind in kinds for text in kind]
-    got = dict.fromkeys(drawn, "")
-    for line in sorted(read(_page(drawn)), key=lambda line: line["bbox"][0]):
-        row = int((sum(line["bbox"][1::2]) / 2 - MARGIN) // PITCH)
-        if 0 <= row < len(drawn):
-            got[drawn[row]] += line["text"]
-    wrong = [text for text in drawn if not _alike(text, got[text])]
-    # A recogniser for another script may list Latin letters that it was hardly taught.
-    excused = not recognizer.weights.name.startswith(_READ_LATIN) and any(
-        set(kind).isdisjoint(wrong) for kind in kinds
-    )
-    if wrong and not excused:
-        seen = repr(got[wrong[0]]) if got[wrong[0]] else "nothing"
+    # A recogniser for another script may list Latin letters that it was hardly taught, so it
+    # gets a second try. Figures are only that, since a layout model may take them for formulas.
+    tries = kinds[:1] if recognizer.weights.name.startswith(_READ_LATIN) else kinds
+    mistake = None
+    for drawn in tries:
+        if not (mistake := _mistake(drawn, read(_page(drawn)))):
+            return f"read {len(drawn)} drawn lines"
+    if mistake:
         raise Unavailable(
-            f"{detector.weights.name} and {recognizer.weights.name} read {seen} "
-            f"where {wrong[0]!r} was drawn",
+            f"{detector.weights.name} and {recognizer.weights.name} {mistake}",
             remedy_for(detector, recognizer),
         )
-    return f"read {len(drawn) - len(wrong)} drawn lines"
+    return None
 
 
 def patch() -> Array:
@@ -74,6 +71,12 @@ def _page(lines: list[str]) -> Array:
     return np.asarray(page)
 
 
-def _alike(drawn: str, read: str) -> bool:
-    one, other = ("".join(text.lower().split()) for text in (drawn, read))
-    return SequenceMatcher(None, one, other).ratio() >= ALIKE
+def _mistake(drawn: list[str], lines: list[Line]) -> str | None:
+    lines = sorted(lines, key=lambda line: line["bbox"][0])
+    rows = [(sum(line["bbox"][1::2]) / 2 - MARGIN) // PITCH for line in lines]
+    for row, text in enumerate(drawn):
+        read = " ".join(line["text"] for line, n in zip(lines, rows, strict=True) if n == row)
+        one, other = ("".join(each.lower().split()) for each in (text, read))
+        if SequenceMatcher(None, one, other).ratio() < ALIKE:
+            return f"read {repr(read) if read else 'nothing'} where {text!r} was drawn"
+    return None

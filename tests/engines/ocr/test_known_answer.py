@@ -62,7 +62,7 @@ def test_a_scrambled_dictionary_makes_a_reader_unavailable(folder, model, option
         (GREEK, without(string.ascii_letters), "read 5 drawn lines"),
         (GREEK, mixing(string.ascii_lowercase), "read 5 drawn lines"),  # listed, but not learnt
         (GREEK, without(string.ascii_letters + string.digits), None),
-        (RECOGNIZER, without(string.digits), "read 5 drawn lines"),
+        (RECOGNIZER, without(string.ascii_letters), "read 5 drawn lines"),
     ],
 )
 def test_a_recogniser_is_asked_only_for_what_it_can_read(folder, name, change, answer):

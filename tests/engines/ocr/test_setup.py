@@ -28,13 +28,8 @@ def fetch_error(**setup):
 
 
 @pytest.fixture
-def hubs_down(monkeypatch, tmp_path):
+def hubs_down(hubs, monkeypatch, tmp_path):
     """paddlex with an empty cache, and every hub at a closed port."""
-    runtime.import_paddleocr()
-    hubs = sys.modules["paddlex.inference.utils.official_models"]
-    monkeypatch.setattr(hubs, "DISABLE_MODEL_SOURCE_CHECK", False)
-    monkeypatch.setattr(hubs, "FILE_LOCK_DIR", str(tmp_path))
-    monkeypatch.setattr(hubs._ModelManager, "_save_dir", tmp_path)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for hub in hubs._ModelManager.hoster_candidates:
@@ -47,7 +42,8 @@ def hubs_down(monkeypatch, tmp_path):
 def test_building_the_models_imports_no_runtime_and_loading_imports_no_torch():
     done = python(
         "import sys, engines.model as m, engines.ocr as o, engines.structure as s\n"
-        "o.Ocr(m.Setup('a')), s.Structure(m.Setup('b', 'cuda:0')).can_use_gpu()\n"
+        "o.Ocr(m.Setup('a')), s.Structure(m.Setup('b', 'cuda:0')).gpu_obstacle()\n"
+        "s.Structure(m.Setup('c', 'cuda:0', options={'language': 'ru'})).gpu_setups()\n"
         "print({'paddleocr', 'paddle', 'onnxruntime', 'cv2'} & {*sys.modules})\n"
         "o.import_paddleocr()\n"
         "print({'paddleocr', 'torch'} & {*sys.modules})"

@@ -140,6 +140,34 @@ def test_the_pipeline_s_formulas_and_tables_reach_the_markdown():
     ]
 
 
+def parsed(contents, formulas=()):
+    blocks = [SimpleNamespace(label=label, bbox=[0, 0, 9, 9], content=c) for label, c in contents]
+    result = {"parsing_res_list": blocks, "table_res_list": [{}]}
+    result["formula_res_list"] = [{"rec_formula": formula} for formula in formulas]
+    return [one.content for one in areas_in(result, np.zeros(2))]
+
+
+def test_only_a_paragraph_with_a_formula_takes_the_pipeline_s_text():
+    contents = [("text", "the next exam"), ("text", "solve for $x$ now"), ("formula", "y=")]
+    # The pipeline takes a final minus for a hyphen.
+    assert parsed(contents, ["x", "y=-"]) == [None, "solve for $x$ now", "y="]
+
+
+def test_a_picture_in_a_table_leaves_no_markup_in_its_cell():
+    image = '<img src="imgs/img_in_seal_box_1_2_3_4.jpg" alt="Image" />'
+    picture = f'<div style="text-align: center;">{image}</div>'
+    table = "<table><tr><td>{}</td><td>{}</td></tr></table>"
+    assert parsed([("table", table.format(picture, f"Signed {picture}"))]) == [
+        table.format("", "Signed")
+    ]
+
+
+def test_an_arabic_line_over_two_cells_starts_in_the_right_one():
+    first, second = "الاسم", "السعر"
+    row = [line(f"{first} {second}", 10, 0, 180)]
+    assert filled(TWO_CELLS, boxes_of_rows((0, 20)), [row]) == f"{second}|{first}"
+
+
 def test_every_sub_model_that_the_pipeline_may_load_is_pointed_at_our_weights():
     names = {key: name for models in pipeline.SUB_MODELS.values() for key, name in models.items()}
     names |= dict.fromkeys(["LayoutDetection", "TextDetection", "TextRecognition"], "ours")

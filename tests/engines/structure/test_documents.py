@@ -88,6 +88,29 @@ def test_a_report_becomes_typed_blocks_and_markdown(profile):
     assert msgpack.unpackb(msgpack.packb(page, strict_types=True)) == page
 
 
+@pytest.mark.slow
+def test_the_pipeline_s_own_table_step_reads_a_table_with_a_picture_in_it(tmp_path):
+    paddle.with_table_models(paddle.linked(tmp_path))
+    model = Structure(Setup("layout", options={"profile": "full"}, models_dir=tmp_path))
+    model.fetch()
+    model.load()
+    pipeline = model._parser.profile._pipeline.paddlex_pipeline._pipeline
+    find_layout = pipeline.layout_det_model
+
+    def with_picture(images, **settings):
+        for found in find_layout(images, **settings):
+            found["boxes"].append(
+                {"label": "image", "score": 0.9, "coordinate": [740, 540, 800, 580]}
+            )
+            yield found
+
+    pipeline.layout_det_model = with_picture
+    model._parser = replace(model._parser, tables=None)
+    blocks = model.run(job_for(report())).data["blocks"]
+    (table,) = (block["content"] for block in blocks if block["type"] == "table")
+    assert "<td>Pear</td><td>7</td><td>2.25</td><td></td>" in table and "img" not in table
+
+
 def test_full_names_the_sub_models_that_it_lacks():
     (warning,) = read("full", blank(64, 64))["warnings"]
     assert "`tables`" in warning and "SLANeXt_wired" in warning
