@@ -6,15 +6,17 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 PINNED := --constraint constraints.txt
 # PaddleOCR brings OpenCV's desktop build, which needs libGL. The headless one goes over it.
-HEADLESS := install --quiet --force-reinstall --no-deps opencv-python-headless==4.10.0.84
+HEADLESS := install --quiet $(PINNED) --force-reinstall --no-deps opencv-python-headless
 
-.PHONY: run install install-gpu lint test test-slow test-vllm
+.PHONY: run install install-gpu lint test test-gpu test-slow test-vllm
 
 # Flags go in ARGS: make run ARGS="--port 9000"
 run: install
 	@exec $(BIN)/spillgate up $(ARGS)
 
+# Asked every time, since a card or its driver may have changed.
 install: .venv/installed
+	@$(BIN)/python deploy/install_torch.py
 
 test: lint
 	$(BIN)/pytest
@@ -31,54 +33,35 @@ test-slow: .venv/installed-dev
 test-vllm: .venv/installed-dev
 	$(BIN)/pytest -m slow tests/vllm
 
+# The flags of `spillgate selftest` go in ARGS.
+test-gpu: .venv/installed-dev
+	@$(BIN)/python deploy/need_gpu.py
+	$(BIN)/pytest -m gpu -rs
+	$(BIN)/spillgate selftest $(ARGS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Spillgate needs Python 3.11 or later; name one with make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) install $(PINNED) --editable '.[lama,ocr]'
+	$(PIP) install $(PINNED) --editable '.[lama-cpu,ocr]'
 	$(PIP) $(HEADLESS)
 	@touch $@
 
-.venv/installed-dev: .venv/installed
+# After `install`, so that the torch for the card, if there is one, is already there.
+.venv/installed-dev: .venv/installed | install
 	$(PIP) install $(PINNED) --quiet --editable '.[lama,ocr,postgres,dev]'
 	@touch $@
 
 # The GPU runtimes want different CUDA libraries and OpenCV versions, so each has an environment.
 GPU_MODELS ?= lama ocr structure deepseek-ocr
 CONFIG ?= spillgate.toml
-PADDLE_INDEX ?= https://www.paddlepaddle.org.cn/packages/stable/cu126/
-GPU_PIP = $(@D)/bin/python -m pip
+# PADDLE_INDEX takes the place of the index that suits the card.
+INSTALL_GPU = $(BIN)/python deploy/install_gpu.py --paddle-index "$(PADDLE_INDEX)"
 
-install-gpu: install $(GPU_MODELS:%=.venv-gpu/%/installed)
-	@for model in $(GPU_MODELS); do \
-	    $(BIN)/python deploy/point_pool.py "$(CONFIG)" $$model .venv-gpu/$$model/bin/python || exit; \
-	done
-	@echo "Check the result with $(BIN)/spillgate doctor"
+install-gpu: install
+	@$(INSTALL_GPU) --config "$(CONFIG)" $(GPU_MODELS)
+	@echo "Check the result with $(BIN)/spillgate selftest"
 
-.venv-gpu/lama/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m venv --clear $(@D)
-	$(GPU_PIP) install $(PINNED) --editable '.[lama]'
-	@touch $@
-
-.venv-gpu/ocr/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m venv --clear $(@D)
-	$(GPU_PIP) install $(PINNED) --editable '.[ocr]'
-	$(GPU_PIP) uninstall --yes onnxruntime
-	$(GPU_PIP) install $(PINNED) 'onnxruntime-gpu[cuda,cudnn]'
-	$(GPU_PIP) $(HEADLESS)
-	@touch $@
-
-.venv-gpu/structure/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m venv --clear $(@D)
-	$(GPU_PIP) install $(PINNED) --editable '.[ocr]'
-	$(GPU_PIP) uninstall --yes paddlepaddle
-	$(GPU_PIP) install $(PINNED) --index-url $(PADDLE_INDEX) paddlepaddle-gpu
-	$(GPU_PIP) $(HEADLESS)
-	@touch $@
-
-# vLLM pins its own torch and numpy.
-.venv-gpu/deepseek-ocr/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m venv --clear $(@D)
-	$(GPU_PIP) install --editable '.[vllm]'
-	@touch $@
+.venv-gpu/%/installed: install
+	@$(INSTALL_GPU) $*
