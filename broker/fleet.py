@@ -16,7 +16,7 @@ from broker.scheduler.state import Engine
 from shm import Store
 from spillgate import supervision, tensors, wire
 from spillgate.errors import Code, SpillgateError
-from spillgate.plan import Plan
+from spillgate.plan import EnginePlan, Plan
 from spillgate.settings import Settings
 from spillgate.signature import Signature
 from spillgate.tensors import Frame
@@ -34,6 +34,9 @@ class Member:
     absent_since: float | None = None
     looked_at: float = 0.0  # for a hang, while it was absent
     settled: bool = False  # it has loaded or failed at least once
+    plan: EnginePlan | None = None
+    on_trial: bool = False  # the launcher will answer its failure, so its jobs are to wait
+    hello: wire.Hello | None = None  # the last of its present process
     runs: dict[int, str | None] = field(default_factory=dict)  # with their results' names
 
 
@@ -48,16 +51,29 @@ class Fleet:
         self._settings = settings
         self._post = post
 
-    def expect(self, plan: Plan, now: float) -> None:
+    def expect(self, plan: Plan, now: float) -> list[str]:
+        """Returns the engines that are no longer planned, to `drop` once the scheduler has."""
+        planned = {engine.id for pool in plan.models.values() for engine in pool.engines}
+        gone = [name for name, m in self.members.items() if m.plan and name not in planned]
         for pool in plan.models.values():
             for engine in pool.engines:
                 member = self._member(engine.id, engine.model, engine.device, engine.tier)
+                member.plan, was_on_trial = engine, member.on_trial
+                member.on_trial = pool.on_trial and engine.gpu is not None
+                if member.hello and member.hello.problem and member.on_trial != was_on_trial:
+                    self._announce(member, member.hello)
                 if member.peer is None:
                     member.absent_since = now if pool.stage == "launched" else None
                     member.looked_at = now
                     member.settled |= bool(pool.problem)
                     state: wire.EngineState = "unavailable" if pool.problem else "starting"
                     self._post(ev.EngineChanged(member.spec, state, problem=pool.problem))
+        for name in gone:
+            self._post(ev.EngineRemoved(name))
+        return gone
+
+    def drop(self, name: str) -> None:
+        self._disconnect(self.members.pop(name))
 
     def hello(self, peer: Peer, hello: wire.Hello) -> None:
         if hello.epoch != peer.epoch:
@@ -78,10 +94,13 @@ class Fleet:
             batch_delay=hello.batch_delay,
             threaded=hello.threaded,
         )
+        member.hello = hello
+        self._announce(member, hello)
+
+    def _announce(self, member: Member, hello: wire.Hello) -> None:
+        state = "down" if member.on_trial and hello.state == "unavailable" else hello.state
         self._post(
-            ev.EngineChanged(
-                member.spec, hello.state, hello.warm_up, hello.load_seconds, hello.problem
-            )
+            ev.EngineChanged(member.spec, state, hello.warm_up, hello.load_seconds, hello.problem)
         )
 
     def start(self, start: ev.Start, tickets: Mapping[int, Ticket]) -> None:
@@ -172,14 +191,17 @@ class Fleet:
         return self.members[name]
 
     def _lost(self, peer: Peer) -> None:
-        member = self._by_peer.pop(peer, None)
-        if member is None:
-            return
+        if member := self._by_peer.get(peer):
+            self._disconnect(member)
+            self._post(ev.EngineChanged(member.spec, "down"))
+
+    def _disconnect(self, member: Member) -> None:
+        if member.peer:
+            del self._by_peer[member.peer]
         if member.runs:
             log.warning("an engine has gone", engine=member.spec.id, jobs=len(member.runs))
         for results in filter(None, member.runs.values()):
             self._store.unlink_all(results)
         member.runs.clear()
-        member.peer, member.pid, member.absent_since = None, None, time.monotonic()
-        member.looked_at = member.absent_since
-        self._post(ev.EngineChanged(member.spec, "down"))
+        member.peer = member.pid = member.hello = None
+        member.looked_at = member.absent_since = time.monotonic()

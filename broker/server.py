@@ -206,8 +206,10 @@ class Broker:
         plan = self._plan_file.current()
         if plan and plan is not self._plan:
             self._plan = plan
-            self._fleet.expect(plan, now)
+            gone = self._fleet.expect(plan, now)
             self._settle()
+            for engine in gone:
+                self._fleet.drop(engine)
             undecided, self._undecided = self._undecided, {}
             for peer, checks in undecided.items():
                 for check in checks:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from broker.fleet import Fleet
+from broker.fleet import Fleet, Member
 from broker.scheduler import Scheduler
 from broker.scheduler.lane import COUNTERS, Lane
 from broker.scheduler.state import Engine
@@ -27,35 +27,40 @@ def snapshot(
 ) -> dict[str, Any]:
     segments, nbytes = store.usage()
     models = {
-        name: _model(scheduler, lane, plan) | asdict(tallies.get(name) or Tally())
+        name: _model(scheduler, lane, fleet, plan) | asdict(tallies.get(name) or Tally())
         for name, lane in scheduler.lanes.items()
     }
-    settled = plan is not None and all(member.settled for member in fleet.members.values())
+    settled = plan and not plan.unfinished and all(m.settled for m in fleet.members.values())
     return {
         "broker": {
             "pid": os.getpid(),
             "uptime": uptime,
             "cores": scheduler.policy.cores,
             "overflow": scheduler.policy.overflow,
-            "settled": settled,  # every eager engine has loaded or failed
+            "settled": bool(settled),  # every eager engine has loaded or failed
         },
         "shm": {"segments": segments, "bytes": nbytes},
         "inpaint": {"model": plan and plan.inpaint_model, "stand_in": plan and plan.stand_in},
-        "engines": [_engine(e, fleet.members[name].pid) for name, e in scheduler.engines.items()],
+        "notes": plan.notes if plan else [],
+        "engines": [_engine(e, fleet.members[name]) for name, e in scheduler.engines.items()],
         "models": models,
     }
 
 
-def _engine(engine: Engine, pid: int | None) -> dict[str, Any]:
-    spec = engine.spec
+def _engine(engine: Engine, member: Member) -> dict[str, Any]:
+    spec, hello = engine.spec, member.hello
     return {
         "id": spec.id,
-        "pid": pid,
+        "pid": member.pid,
         "model": spec.model,
         "device": spec.device,
         "tier": spec.tier,
         "state": engine.state,
         "problem": engine.problem,
+        "out_of_memory": bool(hello and hello.out_of_memory),
+        "known_answer": hello and hello.known_answer,
+        "networks": hello.networks if hello else {},
+        "gpu_claim_mb": member.plan and member.plan.gpu_claim_mb,
         "running": len(engine.runs),
         "threads": engine.threads if engine.runs else 0,
         "completed": engine.completed,
@@ -65,14 +70,21 @@ def _engine(engine: Engine, pid: int | None) -> dict[str, Any]:
     }
 
 
-def _model(scheduler: Scheduler, lane: Lane, plan: Plan | None) -> dict[str, Any]:
+def _model(scheduler: Scheduler, lane: Lane, fleet: Fleet, plan: Plan | None) -> dict[str, Any]:
     engines = scheduler.usable(lane)
     state = min((engine.state for engine in engines), key=_BEST_FIRST.index, default="starting")
     pool = plan.models.get(lane.model) if plan else None
+    warnings = [pool.warning if pool else None]
+    for engine in engines:
+        if hello := fleet.members[engine.spec.id].hello:
+            warnings += hello.warnings
+    if state != "unavailable":  # so its other engines serve, and the loss would go unseen
+        down = {e.problem: e for e in engines if e.state == "unavailable"}.values()
+        warnings += [f"Its engine {e.spec.id} is unavailable: {e.problem}" for e in down]
     return {
         "state": state,
         "problem": engines[0].problem if state == "unavailable" else None,
-        "warning": pool and pool.warning,
+        "warning": " ".join(dict.fromkeys(filter(None, warnings))) or None,
         "queued": len(lane.queue) + len(lane.cpu_queue),
         "capacity": scheduler.capacity(lane),
         "queued_bytes": lane.queue.nbytes + lane.cpu_queue.nbytes,

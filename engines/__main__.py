@@ -1,6 +1,6 @@
 """`python -m engines serve STATE_DIR ENGINE_ID` runs an engine.
 
-`describe`, `fetch` and `check` answer questions: an `EnginePlan` in, a `Description` out, as JSON.
+The other commands answer questions: an `EnginePlan` in, a `Description` out, as JSON.
 """
 
 import argparse
@@ -49,9 +49,8 @@ def answer(question: Callable[[EnginePlan], Description]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m engines", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("describe")
-    commands.add_parser("fetch")
-    commands.add_parser("check")
+    for question in ("describe", "fetch", "check", "weights", "example"):
+        commands.add_parser(question)
     serving = commands.add_parser("serve")
     serving.add_argument("state_dir")
     serving.add_argument("engine_id")

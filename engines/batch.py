@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import structlog
 from pydantic import ValidationError
 
+from engines import cuda, loading
 from engines.model import Job, Model, check_any
 from shm import Store
 from spillgate import tensors, wire
@@ -16,6 +17,10 @@ from spillgate.tensors import Frame
 from spillgate.validation import invalid
 
 log = structlog.get_logger()
+
+
+class BrokenDevice(BaseException):
+    """Only a new process can use the card again. No job is to be failed for it."""
 
 
 @dataclass(eq=False)
@@ -71,8 +76,8 @@ class BatchRunner:
             check_any(jobs)
             outcomes = [o for _, o in zip(jobs, self._model.run_batch(jobs), strict=True)]
         except Exception as error:
-            if len(items) == 1:
-                outcomes = [error]
+            if len(items) == 1 or cuda.context_is_dead(error):
+                outcomes = [error] * len(items)
         if outcomes is None:  # outside the handler, whose traceback would pin the GPU's memory
             self._run(items[: len(items) // 2])
             self._run(items[len(items) // 2 :])
@@ -80,11 +85,30 @@ class BatchRunner:
         for item, outcome in zip(items, outcomes, strict=True):
             try:
                 if isinstance(outcome, Exception):
-                    raise outcome
+                    raise self._diagnosed(item, outcome)
                 item.job.check()
                 self._deliver(item.work, outcome)
             except Exception as error:
                 self._fail(item, error)
+
+    def _diagnosed(self, item: Item, error: Exception) -> Exception:
+        """What the model's error means for its caller, and for this engine."""
+        if cuda.context_is_dead(error):
+            raise BrokenDevice from error
+        if not self._model.setup.on_gpu:
+            return error
+        if cuda.out_of_memory(error):
+            log.warning("a job did not fit on the GPU", request_id=item.work.request_id)
+            if not isinstance(error, SpillgateError):
+                return SpillgateError(Code.GPU_OUT_OF_MEMORY, "the GPU ran out of memory")
+        elif not isinstance(error, SpillgateError):
+            # A library often hides a dead context behind a status of its own.
+            try:
+                loading.run_example(self._model)
+            except Exception as again:
+                if not cuda.out_of_memory(again):
+                    raise BrokenDevice from again
+        return error
 
     def _deliver(self, work: wire.Work, result: Result) -> None:
         try:

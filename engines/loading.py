@@ -1,4 +1,4 @@
-"""Bringing a model up: fetch, load, warm up, and remember a crash on the way."""
+"""Bringing a model up: fetch, load, warm up, prove, and remember a crash on the way."""
 
 import time
 from contextlib import suppress
@@ -15,6 +15,9 @@ MOST_CRASHES = 3
 class Loaded:
     seconds: float
     warm_up: tuple[float, float]  # its cost, and its seconds on one thread
+    known_answer: str | None = None
+    networks: tuple[tuple[str, str], ...] = ()  # each one's name and device
+    warnings: tuple[str, ...] = ()
 
 
 def load(model: Model, crash_note: Path) -> Loaded:
@@ -36,18 +39,37 @@ def load(model: Model, crash_note: Path) -> Loaded:
         started = time.monotonic()
         model.fetch()
         model.load()
-        _time_example(model)  # the first run pays for compiling and allocating
-        model.known_answer()
-        warm_up = _time_example(model)
-        return Loaded(time.monotonic() - started, warm_up)
+        run_example(model)  # the first run pays for compiling and allocating
+        answer = model.known_answer()
+        warm_up = run_example(model)
+        networks = {str(name): str(device) for name, device in model.network_devices().items()}
+        warnings = (*map(str, model.load_warnings()), *_off_the_card(model, networks))
+        seconds = time.monotonic() - started
+        return Loaded(
+            seconds, warm_up, str(answer) if answer else None, (*networks.items(),), warnings
+        )
     finally:
         crash_note.unlink(missing_ok=True)
 
 
-def _time_example(model: Model) -> tuple[float, float]:
+def run_example(model: Model) -> tuple[float, float]:
+    """Its cost, and the seconds that it took."""
     job = Job(model.example(), model.Params())
     started = time.monotonic()
     (outcome,) = model.run_batch([job])
     if isinstance(outcome, Exception):
         raise outcome
     return cost_of([array.shape for array in job.tensors.values()]), time.monotonic() - started
+
+
+def _off_the_card(model: Model, networks: dict[str, str]) -> list[str]:
+    on_cpu = [name for name, device in networks.items() if device == "cpu"]
+    if not (model.setup.on_gpu and on_cpu):
+        return []
+    if len(on_cpu) == len(networks):
+        # It would have one thread, and pass for a GPU with the scheduler.
+        raise Unavailable(
+            "its runtime was given the GPU, but computes on the CPU",
+            "See the log, and run `spillgate doctor`.",
+        )
+    return [f"These run on the CPU, and not on the GPU: {', '.join(on_cpu)}."]

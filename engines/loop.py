@@ -17,8 +17,8 @@ from queue import SimpleQueue
 import structlog
 from msgspec.structs import replace
 
-from engines import loading
-from engines.batch import BatchRunner, Item, Outcome
+from engines import cuda, loading
+from engines.batch import BatchRunner, BrokenDevice, Item, Outcome
 from engines.memory import MemoryLimit
 from engines.model import Job, Model, Unavailable
 from engines.registry import build, problem_of
@@ -166,15 +166,22 @@ class EngineLoop:
         threading.Thread(target=self._load_and_work, name="model", daemon=True).start()
 
     def _loaded(self, loaded: loading.Loaded) -> None:
-        log.info("ready", device=self._plan.device, seconds=round(loaded.seconds, 1))
+        device, seconds = self._plan.device, round(loaded.seconds, 1)
+        log.info("ready", device=device, seconds=seconds, known_answer=loaded.known_answer)
+        for warning in loaded.warnings:
+            log.warning(warning)
         self._catch_signals()  # Paddle installs handlers of its own
         assert self._model
         self._memory = MemoryLimit(self._plan.max_memory_mb, self._model.memory_mb)
         self._hello.warm_up, self._hello.load_seconds = loaded.warm_up, loaded.seconds
+        self._hello.known_answer, self._hello.warnings = loaded.known_answer, [*loaded.warnings]
+        # The engine sees one card, which is its 0.
+        self._hello.networks = {n: "cpu" if d == "cpu" else device for n, d in loaded.networks}
         self._become("ready")
 
     def _failed_to_load(self, error: BaseException) -> None:
         self._hello.problem = problem_of(error)
+        self._hello.out_of_memory = self._plan.device != "cpu" and cuda.out_of_memory(error)
         expected = isinstance(error, Unavailable)
         log.error("unavailable", problem=self._hello.problem, exc_info=None if expected else error)
         self._become("unavailable")
@@ -228,6 +235,9 @@ class EngineLoop:
                 batch = self._batches.get()
                 BatchRunner(self._model, self._store, self._report).run(batch)
                 del batch  # or its inputs would stay mapped until the next one
+        except BrokenDevice as error:
+            log.error("the GPU no longer works in this process", exc_info=error.__cause__)
+            os._exit(1)  # the broker runs its jobs elsewhere
         except BaseException:
             # Its jobs would never be answered. A death, the broker knows how to handle.
             log.exception("the model's thread has died")

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ConfigDict
 
 from spillgate.errors import Code, SpillgateError
 from spillgate.machine import Gpu
-from spillgate.plan import GpuSetup
+from spillgate.plan import NO_GPU_RUNTIME, GpuSetup
 from spillgate.result import Array, Result
 from spillgate.signature import Input, Signature
 
@@ -111,9 +111,13 @@ class Model(ABC):
         """Whether the installed runtime can use a GPU. Asked only where there is one."""
         return self.gpu_memory_mb > 0
 
+    def needs_gpu(self) -> bool:
+        """Whether the installed runtime has no way to compute on a CPU."""
+        return False
+
     def gpu_obstacle(self) -> str | None:
         """The cause and the remedy, if the installed runtime cannot drive `setup.gpu`."""
-        return None if self.can_use_gpu() else "its runtime cannot use the GPU."
+        return None if self.can_use_gpu() else NO_GPU_RUNTIME
 
     def gpu_setups(self) -> Sequence[GpuSetup]:
         """The ways to run on a card, the best first. It gets the first that fits."""

@@ -16,12 +16,14 @@ from spillgate.validation import explain
 def claim_device(plan: EnginePlan) -> None:
     """Show the runtimes this engine's card alone, or none. Call it before any is imported."""
     os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # as nvidia-smi counts
-    os.environ["CUDA_VISIBLE_DEVICES"] = plan.device.partition(":")[2]
+    index = plan.device.partition(":")[2]
+    os.environ["CUDA_VISIBLE_DEVICES"] = index and ((plan.gpu and plan.gpu.mig) or index)
 
 
-def build(plan: EnginePlan) -> Model:
+def build(plan: EnginePlan, installed: bool = True) -> Model:
+    """Unless `installed` is false, the model's runtime must be."""
     cls = _find(plan)
-    for module in cls.requires:
+    for module in cls.requires if installed else ():
         if importlib.util.find_spec(module) is None:
             what = f"'.[{cls.extra}]'` in Spillgate's folder" if cls.extra else f"{module}`"
             raise Unavailable(

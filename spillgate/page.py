@@ -7,6 +7,9 @@ is in the pixels of the image as a viewer shows it, whichever way its text runs.
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
+# Ranges of pages, such as 1-3,7,10-
+PAGES_PATTERN = r"^ *[0-9]{1,9} *(- *([0-9]{1,9})? *)?(, *[0-9]{1,9} *(- *([0-9]{1,9})? *)?){0,99}$"
+
 Level = Literal["min", "middle", "max"]
 Direction = Literal["auto", "horizontal", "vertical"]
 BBox = list[int]  # left, top, right, bottom

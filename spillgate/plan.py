@@ -1,5 +1,6 @@
 """What the launcher decided. It writes this file; the broker and the engines read it."""
 
+import copy
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,15 @@ from msgspec import Struct
 
 from spillgate.machine import Gpu
 from spillgate.wire import Tier
+
+NO_GPU_RUNTIME = (
+    "its runtime cannot use the GPU. Install a build for CUDA, as `make install-gpu` does for the "
+    "built-in models."
+)
+LAUNCHER_DIED = (
+    "the launcher died before it had started this model. See the log, and run "
+    "`spillgate ctl start launcher`."
+)
 
 
 class EnginePlan(Struct, kw_only=True):
@@ -33,6 +43,7 @@ class EnginePlan(Struct, kw_only=True):
     grace_seconds: float = 30
     log_level: str = "info"
     gpu: Gpu | None = None
+    gpu_least_mb: int = 0  # of its set-up
     gpu_claim_mb: int | None = None
 
 
@@ -45,8 +56,16 @@ class GpuSetup(Struct, frozen=True):
     left_out: str | None = None  # what it lacks, against the model's best set-up
 
 
+class GpuOffer(Struct):
+    """A set-up, and the CPU engine that gives the same results."""
+
+    setup: GpuSetup
+    overflow_options: dict[str, Any] = {}
+    overflow_memory_mb: int = 0
+
+
 class Description(Struct):
-    """A model's answer to `python -m engines describe`."""
+    """A model's answer to `python -m engines describe`, and to the other questions."""
 
     problem: str | None = None
     memory_mb: int = 0
@@ -54,6 +73,27 @@ class Description(Struct):
     can_use_gpu: bool = False
     overflow_options: dict[str, Any] = {}
     overflow_memory_mb: int = 0
+    needs_gpu: bool = False
+    gpu_obstacle: str | None = None
+    gpu_offers: list[GpuOffer] = []
+    files: dict[str, str] | None = None  # the answer to `weights`
+    example: dict[str, tuple[str, tuple[int, ...], bytes]] = {}  # dtype, shape and values
+    versions: dict[str, str] = {}  # of the runtimes in its environment
+    # The launcher adds these.
+    on_other_cards: dict[int, "Description"] = {}  # for each that is unlike the first
+    failure: str | None = None  # what became of an attempt on this kind of card
+
+    def on(self, gpu: Gpu) -> "Description":
+        return self.on_other_cards.get(gpu.index, self)
+
+    @property
+    def obstacle(self) -> str | None:
+        return self.gpu_obstacle or (None if self.can_use_gpu else NO_GPU_RUNTIME)
+
+    @property
+    def offers(self) -> list[GpuOffer]:
+        only = GpuSetup(self.gpu_memory_mb)
+        return self.gpu_offers or [GpuOffer(only, self.overflow_options, self.overflow_memory_mb)]
 
 
 class ModelPlan(Struct):
@@ -61,6 +101,18 @@ class ModelPlan(Struct):
     stage: Literal["fetching", "launched", "unavailable"] = "fetching"
     problem: str | None = None
     warning: str | None = None
+    on_trial: bool = False  # it is loading on a card, and will be planned again if that fails
+    failed_on_gpu: bool = False
+    fetch_problem: str | None = None  # why its weights could not be had
+
+    @property
+    def on_gpu(self) -> bool:
+        return any(engine.device != "cpu" for engine in self.engines)
+
+    @property
+    def one_of_each_tier(self) -> list[EnginePlan]:
+        """Overflow engines may run another class or runtime, with weights of their own."""
+        return list({engine.tier: engine for engine in self.engines}.values())
 
 
 class Plan(Struct):
@@ -68,6 +120,21 @@ class Plan(Struct):
     models: dict[str, ModelPlan]
     inpaint_model: str | None
     stand_in: str | None = None  # why `cv2` serves in LaMa's place
+    launcher: str | None = None  # the process that is carrying it out
+    notes: list[str] = []
+
+    @property
+    def unfinished(self) -> bool:
+        return any(pool.stage == "fetching" or pool.on_trial for pool in self.models.values())
+
+    def abandoned(self) -> "Plan":
+        """What is left of it once its launcher has died."""
+        plan = copy.deepcopy(self)
+        for pool in plan.models.values():
+            pool.on_trial = False
+            if pool.stage == "fetching":
+                pool.stage, pool.problem = "unavailable", LAUNCHER_DIED
+        return plan
 
     def write(self, path: Path) -> None:
         draft = path.with_suffix(".draft")
@@ -89,30 +156,47 @@ class PlanFile:
         self._plan: Plan | None = None
 
     def current(self) -> Plan | None:
+        plan = self._plan
+        # Asked first, since a launcher that ends well writes its last plan before it goes.
+        orphaned = plan and plan.unfinished and plan.launcher and not _lives(plan.launcher)
+        self._read()
+        if orphaned and plan and self._plan is plan:
+            self._plan = plan.abandoned()
+        return self._plan
+
+    def _read(self) -> None:
         with suppress(OSError, msgspec.DecodeError):  # not written yet, or another release's
             status = self._path.stat()
             if (version := (status.st_size, status.st_mtime_ns)) != self._version:
                 self._version = version
                 if (plan := Plan.read(self._path)).stack == self._stack:
                     self._plan = plan
-        return self._plan
 
 
 def this_stack() -> str:
     """Names the supervisord that started this process."""
-    return _stack_of(os.getppid())
+    return _name_of(os.getppid())
+
+
+def this_process() -> str:
+    return _name_of(os.getpid())
 
 
 def running_stack(plan: Path) -> str | None:
     """The stack that wrote this plan, if its supervisord still lives."""
     with suppress(OSError, msgspec.DecodeError):
-        stack = Plan.read(plan).stack
-        if _stack_of(int(stack.partition(":")[0])) == stack:
+        if _lives(stack := Plan.read(plan).stack):
             return stack
     return None
 
 
-def _stack_of(pid: int) -> str:
+def _lives(process: str) -> bool:
+    with suppress(OSError):
+        return _name_of(int(process.partition(":")[0])) == process
+    return False
+
+
+def _name_of(pid: int) -> str:
     # A pid alone repeats, above all in containers; with its start time it does not.
     status = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     return "" if status[0] == b"Z" else f"{pid}:{int(status[19])}"

@@ -150,6 +150,10 @@ class Hello(Message):
     warm_up: tuple[Amount, Amount] | None = None  # its cost, and its seconds on one thread
     load_seconds: Amount | None = None
     problem: str | None = None
+    out_of_memory: bool = False  # the `problem` is that it did not fit on its card
+    known_answer: str | None = None
+    networks: dict[str, str] = {}  # the device of each
+    warnings: list[str] = []
 
 
 # To an engine

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ConfigDict
 
-from engines.model import Fields, Job, Model, Result, Unavailable, check_any
+from engines.model import Fields, GpuSetup, Job, Model, Result, Unavailable, check_any
 from spillgate import Code, SpillgateError
 
 
@@ -111,6 +111,85 @@ class Scripted(Model):
             journal.write(json.dumps([event, tag]) + "\n")
 
 
+class CardOptions(Options):
+    sizes: list[int] = [5000]  # of its set-ups
+    size: int = 0  # the one chosen
+    really_fits: int = 10**6
+    on_card: str = ""  # what goes wrong there
+    only_gpu: bool = False
+
+
+class CardParams(Script):
+    card_error: str | None = None  # raised on the first engine to meet it on a card
+    breaks: bool = False  # and then for every later job there
+
+
+class OnCard(Scripted):
+    """For a stack with scripted cards. It returns its picture inverted."""
+
+    Options = CardOptions
+    Params = CardParams
+    broken = None
+
+    def needs_gpu(self):
+        return self.options.only_gpu
+
+    def can_use_gpu(self):
+        return True
+
+    def gpu_setups(self):
+        best = self.options.sizes[0]
+        sizes = [self.options.size] if self.options.size else self.options.sizes
+        return [GpuSetup(n, {"size": n}, left_out="its extras" * (n < best)) for n in sizes]
+
+    def has(self, fault):
+        return self.setup.on_gpu and self.options.on_card == fault
+
+    def fetch(self):
+        if self.has("no weights"):
+            raise Unavailable("the card's weights cannot be had", "Try the remedy.")
+
+    def load(self):
+        self.record("load", f"{self.setup.name} {os.environ['CUDA_VISIBLE_DEVICES']}")
+        if self.setup.on_gpu:
+            super().load()
+            if self.options.size > self.options.really_fits:
+                raise RuntimeError("CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED")
+
+    def known_answer(self):
+        if self.has("wrong answer"):
+            raise Unavailable("it read nothing", "Try the remedy.")
+        return "it knows"
+
+    def network_devices(self):
+        device = "cpu" if self.has("falls") else self.setup.device
+        return {"large": device, "small": "cpu" if self.has("half falls") else device}
+
+    def example(self):
+        return {"image": np.random.default_rng(0).integers(0, 200, (100, 100, 3), np.uint8)}
+
+    def run_batch(self, jobs):
+        outcomes = super().run_batch(jobs)
+        return outcomes[::-1] if self.has("mixes up") else outcomes
+
+    def run(self, job):
+        error = job.params.card_error
+        if self.setup.on_gpu and error and error not in self.tags:
+            self.record("error", error)
+            self.broken = error if job.params.breaks else None
+            raise RuntimeError(error)
+        if self.broken:
+            raise RuntimeError(self.broken)
+        time.sleep(self.options.page_seconds)
+        result = super().run(job)
+        image = 255 - job.tensors["image"] - np.uint8(9 * self.has("drifts"))
+        return Result({"image": image}, {"text": result.data["tag"]})
+
+    @property
+    def tags(self):
+        return Stage(self.options.folder).tags("error")
+
+
 class Asked(Fields):
     model_config = ConfigDict(extra="allow")
 
@@ -152,6 +231,10 @@ class Stage:
 
     def reader(self, options=None, **settings):
         return self.pool(options, **{"class": f"{__file__}:ScriptedReader"}, **settings)
+
+    def on_card(self, options=None, **settings):
+        settings = {"class": f"{__file__}:OnCard", "overflow": {"engines": 1}, **settings}
+        return self.pool(options, **settings)
 
     def open(self, gate):
         (self.folder / f"gate-{gate}").touch()

@@ -31,6 +31,13 @@ class EngineChanged:
 
 
 @dataclass(slots=True)
+class EngineRemoved:
+    """It is no longer planned. Any runs that it has go elsewhere."""
+
+    engine: str
+
+
+@dataclass(slots=True)
 class RunEnded:
     run: int
     error: SpillgateError | None = None
@@ -41,7 +48,7 @@ class Tick:
     """Only time has passed. Due at `Scheduler.wake_at`."""
 
 
-Event = Submitted | Withdrawn | EngineChanged | RunEnded | Tick
+Event = Submitted | Withdrawn | EngineChanged | EngineRemoved | RunEnded | Tick
 
 
 @dataclass(slots=True)

@@ -47,6 +47,8 @@ class Scheduler:
                     self._finish(job, SpillgateError(Code.CANCELLED, "the job was cancelled"))
             case ev.EngineChanged():
                 self._engine_changed(event)
+            case ev.EngineRemoved():
+                self._engine_removed(self.engines.pop(event.engine))
             case ev.Tick():
                 pass
             case _:
@@ -147,6 +149,16 @@ class Scheduler:
         engine.spec, engine.state, engine.problem = spec, event.state, event.problem
         if event.load_seconds is not None:
             engine.load_seconds = event.load_seconds
+        self._fail_hopeless(lane)
+
+    def _engine_removed(self, engine: Engine) -> None:
+        lane = self.lanes[engine.spec.model]
+        self._lose_runs(engine, blame=False)
+        (lane.primaries if engine.spec.tier == "primary" else lane.overflows).remove(engine)
+        self._fail_hopeless(lane)
+
+    def _fail_hopeless(self, lane: Lane) -> None:
+        """End the jobs that none of the model's engines can ever take."""
         if self.unavailability(lane, spills=False):
             for job in [*lane.queue, *lane.cpu_queue]:
                 if error := self.unavailability(lane, job.spills):

@@ -1,11 +1,13 @@
 """The model `cv2`: OpenCV's inpainting, which needs no weights."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from engines.model import Fields, Job, Model, Result
+from engines.model import Fields, Job, Model, Result, Unavailable
 from spillgate.result import Array
 from spillgate.signature import PICTURE_AND_MASK
 
@@ -21,6 +23,9 @@ class OpenCV(Model):
     requires = ("cv2",)
     memory_mb = 150
 
+    def weights_to_copy(self) -> Mapping[str, Path]:
+        return {}
+
     def load(self) -> None:
         import cv2
 
@@ -31,6 +36,15 @@ class OpenCV(Model):
         mask = np.zeros((256, 256), np.uint8)
         mask[112:144, 64:192] = 255
         return {"image": np.full((256, 256, 3), 128, np.uint8), "mask": mask}
+
+    def known_answer(self) -> str:
+        import cv2
+
+        image, mask = np.full((32, 32, 3), 128, np.uint8), np.zeros((32, 32), np.uint8)
+        image[12:20, 12:20], mask[12:20, 12:20] = 0, 255
+        if np.abs(cv2.inpaint(image, mask, 4, cv2.INPAINT_NS) - 128.0).max() > 2:
+            raise Unavailable("OpenCV did not fill a hole in a plain grey", "Install it again.")
+        return "it fills a hole in a plain grey with that grey"
 
     def run(self, job: Job) -> Result:
         image, mask = job.tensors["image"], job.tensors["mask"]

@@ -4,15 +4,27 @@ pdfium is not thread-safe, and it parses what strangers upload. Here it has a pr
 """
 
 import io
+from collections.abc import Mapping
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from engines.model import Fields, Input, Job, Model, Result
+from engines.model import Fields, Input, Job, Model, Result, Unavailable
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
 from spillgate.signature import Signature
+
+# A page of half an inch, whose left half is black.
+_HALF_BLACK = b"""%PDF-1.4
+1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj
+2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj
+3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 36 36] /Contents 4 0 R>> endobj
+4 0 obj <</Length 14>> stream
+0 0 18 36 re f
+endstream endobj
+trailer <</Root 1 0 R>>"""
 
 
 class PdfOptions(Fields):
@@ -30,6 +42,18 @@ class Pdf(Model):
     Params = PdfParams
     requires = ("pypdfium2",)
     memory_mb = 300
+
+    def weights_to_copy(self) -> Mapping[str, Path]:
+        return {}
+
+    def known_answer(self) -> str:
+        from engines.pdf.documents import open_document
+
+        with open_document(np.frombuffer(_HALF_BLACK, np.uint8), PdfOptions()) as document:
+            left, right = np.array_split(document.render(1), 2, axis=1)
+        if left.mean() > 32 or right.mean() < 224:
+            raise Unavailable("pdfium did not draw a black rectangle", "Install pypdfium2 again.")
+        return "it draws a black rectangle in its place"
 
     def example(self) -> dict[str, Array]:
         import pypdfium2

@@ -101,6 +101,3 @@ def select(pages: str | None, count: int, limit: int) -> list[int]:
         text = f"the document has {count} pages, and {limit} can be read at once (limits.pages)"
         raise SpillgateError(Code.IMAGE_TOO_LARGE, f"{text}; choose some with `pages`")
     return numbers
-
-
-PAGES_PATTERN = r"^ *[0-9]{1,9} *(- *([0-9]{1,9})? *)?(, *[0-9]{1,9} *(- *([0-9]{1,9})? *)?){0,99}$"

@@ -15,10 +15,10 @@ from gateway.parsing import parse_query
 from gateway.reading import pages as paging
 from gateway.reading.pages import Page, Reader
 from gateway.reading.routing import Wish
-from gateway.reading.sources import PAGES_PATTERN, Source, open_source, select
+from gateway.reading.sources import Source, open_source, select
 from gateway.replies import json_reply
 from spillgate import Code, SpillgateError
-from spillgate.page import Direction, Level, as_file, joined
+from spillgate.page import PAGES_PATTERN, Direction, Level, as_file, joined
 
 routes = web.RouteTableDef()
 

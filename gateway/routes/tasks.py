@@ -15,12 +15,11 @@ from gateway.exchange import EXCHANGE, Exchange
 from gateway.openapi import FILE, described
 from gateway.parsing import parse, parse_json, parse_query
 from gateway.reading.routing import Wish
-from gateway.reading.sources import PAGES_PATTERN
 from gateway.replies import BadFields, json_reply
 from gateway.tasks.runner import RUNNER, route_of
 from gateway.tasks.store import Request, Task
 from spillgate import Code, SpillgateError
-from spillgate.page import Direction, Level
+from spillgate.page import PAGES_PATTERN, Direction, Level
 
 routes = web.RouteTableDef()
 

@@ -3,52 +3,61 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
+import msgspec
+
+from spillgate import Client, SpillgateError
 from spillgate.cli.address import local_address
+from spillgate.cli.findings import Finding, of_card
 from spillgate.cli.summary import devices
 from spillgate.cli.terminal import counted
 from spillgate.instance import SHARED_MEMORY, Instance, InstanceError
 from spillgate.launch import probe
 from spillgate.launch.stack import check_port
-from spillgate.launch.survey import survey
+from spillgate.launch.survey import Survey
 from spillgate.machine import Machine
-from spillgate.plan import ModelPlan, running_stack
+from spillgate.plan import ModelPlan, Plan, running_stack
 from spillgate.settings import Settings
 
 ROOMY_SHM_MB = 1024  # some dozens of photographs in flight
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
 
 
-class Finding(NamedTuple):
-    grade: Literal["ok", "warning", "failure"]
-    subject: str
-    text: str
-    remedy: str | None = None
-
-
 def examine(settings: Settings, machine: Machine) -> list[Finding]:
-    plans = survey(settings, machine)
-    with ThreadPoolExecutor(machine.cores) as threads:
-        models = [found for each in threads.map(_model, plans, plans.values()) for found in each]
-    size = f"{counted(machine.cores, 'core')}, {machine.memory_mb / 1024:.1f} GB of memory free"
+    last = _last_start(settings)
+    if last and (live := _live_models(settings)):
+        # Its engines hold the card, so planning afresh would find no room for them.
+        models = [_running(name, pool, live[name]) for name, pool in last.models.items()]
+        notes = last.notes
+    else:
+        survey = Survey.take(settings, machine)
+        plans, notes = survey.plan(), survey.notes
+        before = [last.models.get(name) if last else None for name in plans]
+        with ThreadPoolExecutor(machine.cores) as threads:
+            models = [
+                f for each in threads.map(_model, plans, plans.values(), before) for f in each
+            ]
     return [
-        Finding("ok", "machine", size),
-        *_gpus(machine),
+        *hardware(machine),
         *models,
+        *(Finding("warning", "settings", note) for note in notes),
         _shared_memory(settings.shm_dir or SHARED_MEMORY),
         _state_folder(settings.state_dir),
         _port(settings),
     ]
 
 
+def hardware(machine: Machine) -> list[Finding]:
+    size = f"{counted(machine.cores, 'core')}, {machine.memory_mb / 1024:.1f} GB of memory free"
+    return [Finding("ok", "machine", size), *_gpus(machine)]
+
+
 def _gpus(machine: Machine) -> list[Finding]:
     if machine.gpus:
-        return [
-            Finding("ok", f"GPU {gpu.index}", f"{gpu.name}, {gpu.free_mb / 1024:.1f} GB free")
-            for gpu in machine.gpus
-        ]
+        return [*map(of_card, machine.gpus)]
     if NVIDIA_DRIVER.exists():
         text = "NVIDIA's driver is loaded, but no card is visible"
         remedy = "Check nvidia-smi and CUDA_VISIBLE_DEVICES. A container needs `--gpus all`."
@@ -56,18 +65,48 @@ def _gpus(machine: Machine) -> list[Finding]:
     return [Finding("ok", "GPU", "none, so the models run on the CPUs")]
 
 
-def _model(name: str, plan: ModelPlan) -> list[Finding]:
+def _last_start(settings: Settings) -> Plan | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return Plan.read(Instance(settings.state_dir).plan)
+    return None
+
+
+def _live_models(settings: Settings) -> dict[str, Any] | None:
+    if running_stack(Instance(settings.state_dir).plan):
+        with suppress(SpillgateError), Client(state_dir=settings.state_dir) as client:
+            if (stats := client.stats(timeout=2))["broker"]["settled"]:
+                return dict(stats["models"])
+    return None
+
+
+def _running(name: str, plan: ModelPlan, live: dict[str, Any]) -> Finding:
+    if live["problem"]:
+        return Finding("failure", name, f"is unavailable on the running server: {live['problem']}")
+    if live["warning"]:
+        return Finding("warning", name, live["warning"])
+    return Finding("ok", name, f"is running on {_where(plan)}")
+
+
+def _model(name: str, plan: ModelPlan, before: ModelPlan | None) -> list[Finding]:
     problem = plan.problem or probe.check(plan.engines[0])
     if problem and problem != probe.NOT_DOWNLOADED:
         return [Finding("failure", name, problem)]
-    found = []
-    if plan.warning:
-        found.append(Finding("warning", name, plan.warning))
+    if problem and before and before.fetch_problem:
+        return [Finding("failure", name, f"at the last start, {before.fetch_problem}")]
+    found = [Finding("warning", name, plan.warning)] if plan.warning else []
+    for engine in plan.one_of_each_tier[1:]:
+        if not problem and (lack := probe.check(engine)):
+            problem = f"for its overflow engines, {lack}"
     if problem:
         remedy = f"`spillgate pull {name}` fetches them now; otherwise the first start does."
-        found.append(Finding("warning", name, problem, remedy))
+        found.append(Finding("warning", name, problem, remedy * (probe.NOT_DOWNLOADED in problem)))
+    return found or [Finding("ok", name, f"has all that it needs, and will run on {_where(plan)}")]
+
+
+def _where(plan: ModelPlan) -> str:
+    claim = plan.engines[0].gpu_claim_mb
     where = devices((engine.device, engine.tier) for engine in plan.engines)
-    return found or [Finding("ok", name, f"has all that it needs, and will run on {where}")]
+    return where + f", with {claim} MB of the card" * bool(claim)
 
 
 def _shared_memory(folder: Path) -> Finding:

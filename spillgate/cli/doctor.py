@@ -1,10 +1,6 @@
 """`spillgate doctor`"""
 
-import typer
-
 from spillgate.cli import flags
-
-_MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "failure": ("FAIL", "bold red")}
 
 
 def doctor(
@@ -17,13 +13,14 @@ def doctor(
 ) -> None:
     """Check the GPU, runtimes, weights, /dev/shm and the port, and say what to do.
 
-    It downloads nothing. The exit status is 1 if a check fails; a warning leaves it 0.
+    It downloads and loads nothing; `selftest` runs the models. The exit
+    status is 1 if a check fails; a warning leaves it 0.
     """
     from rich.table import Column, Table
-    from rich.text import Text
 
     from spillgate.cli.checks import examine
-    from spillgate.cli.terminal import counted, plain, stderr, stdout
+    from spillgate.cli.findings import conclude
+    from spillgate.cli.terminal import plain, stderr, stdout
     from spillgate.machine import Machine
 
     settings = flags.settings_from(
@@ -38,10 +35,8 @@ def doctor(
         findings = examine(settings, Machine.detect())
     table = Table.grid(Column(), Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
     for finding in findings:
-        table.add_row(Text(*_MARKS[finding.grade]), finding.subject, plain(finding.text))
+        table.add_row(finding.mark, finding.subject, plain(finding.text))
         if finding.remedy:
             table.add_row("", "", plain(finding.remedy, "cyan"))
-    grades = [finding.grade for finding in findings]
-    failures, warnings = grades.count("failure"), grades.count("warning")
-    stdout.print(table, f"\n{counted(failures, 'failure')}, {counted(warnings, 'warning')}")
-    raise typer.Exit(int(failures > 0))
+    stdout.print(table)
+    conclude(findings)

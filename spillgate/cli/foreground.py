@@ -1,8 +1,10 @@
 """Attending a stack in the foreground: its signals, its log, and the end of its start-up."""
 
+import math
 import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -36,9 +38,14 @@ def attend(stack: Stack) -> int:
     return 0 if asked.is_set() or status == 0 else 1
 
 
-def wait_until_settled(stack: Stack, give_up: threading.Event) -> dict[str, Any] | None:
-    """The stats, once the gateway listens and every eager engine has loaded or failed."""
-    server = stack.settings.server
+def wait_until_settled(
+    stack: Stack, give_up: threading.Event, patience: float = math.inf
+) -> dict[str, Any] | None:
+    """The stats, once the gateway listens and every eager engine has loaded or failed.
+
+    None if the broker, or after that the gateway, has been silent for `patience` seconds.
+    """
+    server, heard = stack.settings.server, time.monotonic()
     with Client(state_dir=stack.instance.state, shared_memory=False) as client:
         while stack.supervisord.poll() is None and not give_up.wait(0.1):
             with suppress(SpillgateError, OSError):
@@ -46,4 +53,7 @@ def wait_until_settled(stack: Stack, give_up: threading.Event) -> dict[str, Any]
                 if stats["broker"]["settled"]:
                     socket.create_connection((server.reachable_host, server.port), 1).close()
                     return stats
+                heard = time.monotonic()
+            if time.monotonic() - heard > patience:
+                break
     return None

@@ -51,4 +51,5 @@ def inpaint(
     from spillgate.cli.batch.runner import run
 
     settings = flags.settings_from(config=config, state_dir=state_dir, models_dir=models_dir)
-    run(Filling(images, mask, output, strategy.title(), model), settings, url, key, overwrite)
+    job = Filling(images, mask, output, strategy.title(), model, settings.inpaint.quality)
+    run(job, settings, url, key, overwrite)

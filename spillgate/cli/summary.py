@@ -43,7 +43,7 @@ def notes(stats: dict[str, Any]) -> list[Text]:
     ]
     if stand_in := stats["inpaint"]["stand_in"]:
         found.append(plain(stand_in.partition(": ")[0] + ".", "yellow"))
-    return found
+    return found + [plain(note, "yellow") for note in stats.get("notes", ())]
 
 
 def devices(engines: Iterable[tuple[str, str]]) -> str:

@@ -2,67 +2,37 @@
 
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import structlog
 
 from spillgate import process
 from spillgate.instance import Instance, InstanceError
-from spillgate.launch import probe, programs
-from spillgate.launch.survey import survey
+from spillgate.launch import programs
+from spillgate.launch.startup import Startup
+from spillgate.launch.survey import Survey
 from spillgate.machine import Machine
-from spillgate.plan import ModelPlan, Plan, running_stack, this_stack
+from spillgate.plan import PlanFile, running_stack, this_stack
 from spillgate.settings import Settings, SettingsError, load_settings
 
 log = structlog.get_logger()
 
 
 def launch(settings: Settings, instance: Instance, include: Path) -> None:
+    if earlier := PlanFile(instance.plan).current():  # the launcher has been started again
+        for model, pool in earlier.models.items():
+            if pool.on_gpu:  # or what it holds would count as another program's
+                programs.remove(model)
     machine = Machine.detect()
     log.info("planning", cores=machine.cores, gpus=[gpu.name for gpu in machine.gpus])
     shutil.rmtree(instance.crashes, ignore_errors=True)
-    with ThreadPoolExecutor(len(settings.enabled)) as threads:
-        models = survey(settings, machine)
-        plan = Plan(this_stack(), models, next(iter(settings.inpainters), None))
-        _publish(plan, settings, instance)
-        programs.declare(include, instance.state, models, settings.server.processes)
-
-        # Each pool starts as soon as it has its weights, whatever the others still download.
-        fetches = {
-            threads.submit(_fetch, pool): model
-            for model, pool in models.items()
-            if pool.stage == "fetching"
-        }
-        for fetched in as_completed(fetches):
-            pool = models[fetches[fetched]]
-            pool.problem = fetched.result()
-            pool.stage = "unavailable" if pool.problem else "launched"
-            _publish(plan, settings, instance)
-            if not pool.problem:
-                programs.start(fetches[fetched])
-    for model, pool in models.items():
+    startup = Startup(Survey.take(settings, machine), instance, include)
+    startup.run()
+    for model, pool in startup.plan.models.items():
         if pool.problem or pool.warning:
             log.warning(pool.problem or pool.warning, model=model, stage=pool.stage)
-    if plan.stand_in:
-        log.warning(plan.stand_in)
-
-
-def _fetch(pool: ModelPlan) -> str | None:
-    """Weights that only the overflow engines need are theirs to fetch, or to miss."""
-    return probe.fetch(pool.engines[0])
-
-
-def _publish(plan: Plan, settings: Settings, instance: Instance) -> None:
-    # Decided here alone, so that `cv2` never stands in for an engine that loads or has crashed.
-    chosen = settings.inpaint.model or settings.models
-    if not chosen and plan.models["lama"].stage == "unavailable":
-        plan.inpaint_model = "cv2"
-        plan.stand_in = (
-            "cv2 serves /api/v1/inpaint, with plainer fills, because lama is unavailable: "
-            f"{plan.models['lama'].problem}"
-        )
-    plan.write(instance.plan)
+    for note in filter(None, [startup.plan.stand_in, *startup.plan.notes]):
+        log.warning(note)
 
 
 def main() -> None:

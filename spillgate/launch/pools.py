@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from spillgate.machine import Machine
+from spillgate.launch.cards import Claim, Placement, place
+from spillgate.machine import Gpu, Machine
 from spillgate.plan import Description, EnginePlan, ModelPlan
 from spillgate.settings import Pool, Settings
 from spillgate.settings.schema import BUILT_IN
@@ -19,13 +20,12 @@ MOST_CPU_ENGINES = 16
 def template(settings: Settings, machine: Machine, model: str) -> EnginePlan:
     """The model's primary engine, on a GPU if it may have one."""
     pool = settings.pool(model)
-    cards = [gpu.index for gpu in machine.gpus if not pool.gpus or gpu.index in pool.gpus]
-    return EnginePlan(
+    cards = [gpu for gpu in machine.gpus if not pool.gpus or gpu.index in pool.gpus]
+    engine = EnginePlan(
         id=model,
         model=model,
         class_path=pool.class_path or BUILT_IN[model],
         python=str(pool.python or sys.executable),
-        device=f"cuda:{cards[0]}" if cards and pool.device != "cpu" else "cpu",
         cores=settings.scheduler.cores or machine.cores,
         options=pool.options,
         models_dir=str(settings.models_dir) if settings.models_dir else None,
@@ -38,6 +38,7 @@ def template(settings: Settings, machine: Machine, model: str) -> EnginePlan:
         grace_seconds=settings.server.grace_seconds,
         log_level=settings.log_level,
     )
+    return on_card(engine, cards[0]) if cards and pool.device != "cpu" else engine
 
 
 @dataclass
@@ -52,41 +53,41 @@ def plan_pools(
     settings: Settings, machine: Machine, descriptions: Mapping[str, Description]
 ) -> dict[str, ModelPlan]:
     """Models take the GPUs in order while they fit. Cores and memory cap the CPU engines."""
-    free = {gpu.index: gpu.free_mb for gpu in machine.gpus}
+    pools = {model: settings.pool(model) for model in descriptions}
     memory = machine.memory_mb * MEMORY_SHARE
     plans: dict[str, ModelPlan] = {}
     cpu_pools: list[_CpuPool] = []
-    for model, about in descriptions.items():
-        pool, base = settings.pool(model), template(settings, machine, model)
+    for model, placement in place(machine.gpus, pools, descriptions).items():
+        pool, about, base = pools[model], descriptions[model], template(settings, machine, model)
+        on_cpu = replace(base, device="cpu", gpu=None)
         plan = plans[model] = ModelPlan([])
-        cards, why_not = _cards(pool, about, free)
-        problem = about.problem or (why_not if pool.device == "cuda" or pool.gpus else None)
-        if problem:
-            plan.stage, plan.problem = "unavailable", problem
-            plan.engines = [replace(base, device="cpu")]
+        plan.failed_on_gpu = any(about.on(gpu).failure for gpu in machine.gpus)
+        if problem := _problem(pool, about, placement):
+            plan.stage, plan.problem, plan.engines = "unavailable", problem, [on_cpu]
             continue
-        if why_not and machine.gpus and about.gpu_memory_mb:
-            plan.warning = f"It runs on the CPUs: {why_not}"
-        for card in cards:
-            for n in range(pool.engines or 1):
-                free[card] -= about.gpu_memory_mb
-                memory -= about.memory_mb
-                plan.engines.append(
-                    replace(base, id=f"{model}-gpu{card}-{n}", device=f"cuda:{card}")
-                )
         most = min(base.cores, MOST_CPU_ENGINES)
-        if not cards:
-            primary = replace(base, id=f"{model}-cpu", device="cpu")
+        if placement.claims:
+            plan.warning, offer = placement.note, placement.claims[0].offer
+            inherited, size = offer.overflow_options, offer.overflow_memory_mb
+        else:
+            if placement.note and machine.gpus and about.gpu_memory_mb:
+                plan.warning = f"It runs on the CPUs: {placement.note}"
+            inherited, size = pool.options, about.overflow_memory_mb
+            primary = replace(on_cpu, id=f"{model}-cpu")
             cpu_pools.append(
                 _CpuPool(primary, about.memory_mb, pool.engines or 1, pool.engines or most)
             )
+        for claim in placement.claims:
+            plan.engines += _on_claim(base, claim)
+            memory -= claim.engines * (about.memory_mb + claim.gpu.shares_memory * claim.memory_mb)
         wanted = pool.overflow.engines
-        by_default = bool(cards or pool.overflow.class_path)
+        by_default = bool(placement.claims or pool.overflow.class_path)
         if settings.overflow.enabled and (by_default if wanted is None else wanted):
             spare = max(1, min(base.cores - len(plan.engines), most))  # a GPU needs a core too
-            engine = overflow_of(base, pool, about.overflow_options if cards else pool.options)
-            size = about.overflow_memory_mb or about.memory_mb
-            cpu_pools.append(_CpuPool(engine, size, wanted or 1, wanted or spare))
+            engine = overflow_of(base, pool, inherited)
+            cpu_pools.append(
+                _CpuPool(engine, size or about.memory_mb, wanted or 1, wanted or spare)
+            )
     _grow(cpu_pools, memory)
     for cpu in cpu_pools:
         engines = [replace(cpu.engine, id=f"{cpu.engine.id}-{n}") for n in range(cpu.count)]
@@ -94,26 +95,29 @@ def plan_pools(
     return plans
 
 
-def _cards(pool: Pool, about: Description, free: Mapping[int, int]) -> tuple[list[int], str | None]:
-    """The GPUs for a pool; or none, and the reason."""
-    if pool.device == "cpu":
-        return [], None
-    if missing := [index for index in pool.gpus if index not in free]:
-        return [], f"there is no GPU {missing[0]}. Check `gpus` against nvidia-smi."
-    if not free:
-        return [], 'no GPU is visible. Check nvidia-smi, or set device = "auto".'
-    if not about.can_use_gpu:
-        return [], "its runtime cannot use the GPU. Run `make install-gpu` in Spillgate's folder."
-    if pool.gpus:
-        return list(dict.fromkeys(pool.gpus)), None
-    needed = about.gpu_memory_mb * (pool.engines or 1)
-    roomiest = max(free, key=lambda index: free[index])
-    if free[roomiest] >= needed or pool.device == "cuda":
-        return [roomiest], None
-    return [], (
-        f"it needs {needed} MB on a GPU, and {max(0, free[roomiest])} MB are left. "
-        "Name it earlier in --models."
+def _problem(pool: Pool, about: Description, placement: Placement) -> str | None:
+    if about.problem or placement.claims:
+        return about.problem
+    if about.needs_gpu:
+        if pool.device == "cpu":
+            return 'it runs only on a GPU. Set device = "auto".'
+        return f"it runs only on a GPU, but {placement.note}"
+    return placement.note if pool.device == "cuda" or pool.gpus else None
+
+
+def on_card(engine: EnginePlan, gpu: Gpu) -> EnginePlan:
+    return replace(engine, device=f"cuda:{gpu.index}", gpu=gpu)
+
+
+def _on_claim(base: EnginePlan, claim: Claim) -> list[EnginePlan]:
+    engine = replace(
+        on_card(base, claim.gpu),
+        options=base.options | claim.offer.setup.options,
+        gpu_least_mb=claim.offer.setup.memory_mb,
+        gpu_claim_mb=claim.memory_mb or None,
     )
+    name = f"{base.model}-gpu{claim.gpu.index}"
+    return [replace(engine, id=f"{name}-{n}") for n in range(claim.engines)]
 
 
 def overflow_of(base: EnginePlan, pool: Pool, inherited: Mapping[str, object]) -> EnginePlan:
@@ -121,6 +125,7 @@ def overflow_of(base: EnginePlan, pool: Pool, inherited: Mapping[str, object]) -
         base,
         id=f"{base.model}-overflow",
         device="cpu",
+        gpu=None,
         tier="overflow",
         python=str(pool.overflow.python or base.python),
         class_path=pool.overflow.class_path or base.class_path,

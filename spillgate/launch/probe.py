@@ -23,6 +23,15 @@ def check(engine: EnginePlan) -> str | None:
     return _ask("check", engine, subprocess.DEVNULL).problem
 
 
+def weights(engine: EnginePlan, stderr: int | None = None) -> Description:
+    """Get the weights for another machine, and list them in `files`."""
+    return _ask("weights", engine, stderr)
+
+
+def example(engine: EnginePlan) -> Description:
+    return _ask("example", engine, subprocess.DEVNULL)
+
+
 def _ask(command: str, engine: EnginePlan, stderr: int | None = None) -> Description:
     try:
         answer = subprocess.run(

@@ -29,7 +29,20 @@ def quoted(*words: object) -> str:
 
 
 def declare(include: Path, state_dir: Path, models: Mapping[str, ModelPlan], gateways: int) -> None:
-    """Write the included file, have supervisord read it, and drop what it has outdated."""
+    """Replace whatever an earlier launcher declared."""
+    for group in redeclare(include, state_dir, models, gateways):
+        remove(group)
+    if gateways > 1:
+        start("gateways")
+
+
+def redeclare(
+    include: Path, state_dir: Path, models: Mapping[str, ModelPlan], gateways: int
+) -> set[str]:
+    """Write the included file, and have supervisord read it. What runs is left alone.
+
+    Returns the groups that supervisord takes to be outdated, which may include unchanged ones.
+    """
     sections = ["; Written by the launcher at each start.\n"]
     for model, plan in models.items():
         if plan.stage != "unavailable":
@@ -39,13 +52,8 @@ def declare(include: Path, state_dir: Path, models: Mapping[str, ModelPlan], gat
     if gateways > 1:
         sections.append(_more_gateways(gateways - 1))
     include.write_text("\n".join(sections))
-    rpc = supervisor()
-    _, changed, removed = rpc.reloadConfig()[0]
-    for group in {*changed, *removed} - {"broker", "gateway", "launcher"}:
-        rpc.stopProcessGroup(group)
-        rpc.removeProcessGroup(group)
-    if gateways > 1:
-        start("gateways")
+    _, changed, removed = supervisor().reloadConfig()[0]
+    return {*changed, *removed} - {"broker", "gateway", "launcher"}
 
 
 def start(group: str) -> None:
@@ -53,6 +61,16 @@ def start(group: str) -> None:
     if all(process["group"] != group for process in rpc.getAllProcessInfo()):
         rpc.addProcessGroup(group)
     rpc.startProcessGroup(group, False)
+
+
+def remove(group: str) -> list[int]:
+    """Stop a group if there is one, and wait for it. Returns the pids that it had."""
+    rpc = supervisor()
+    pids = [process["pid"] for process in rpc.getAllProcessInfo() if process["group"] == group]
+    if pids:
+        rpc.stopProcessGroup(group)
+        rpc.removeProcessGroup(group)
+    return pids
 
 
 def _program(engine: EnginePlan, state_dir: Path) -> str:

@@ -1,39 +1,98 @@
 """Ask every model what it needs, and plan the pools from the answers."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
 from spillgate.launch import probe
-from spillgate.launch.pools import overflow_of, plan_pools, template
-from spillgate.machine import Machine
-from spillgate.plan import Description, ModelPlan
+from spillgate.launch.pools import on_card, overflow_of, plan_pools, template
+from spillgate.machine import Gpu, Machine
+from spillgate.plan import Description, EnginePlan, ModelPlan
 from spillgate.settings import Settings
 from spillgate.settings.schema import DEEPSEEK
+from spillgate.settings.sources import without_effect
+
+
+@dataclass
+class Survey:
+    settings: Settings
+    machine: Machine
+    descriptions: dict[str, Description]  # in their order of claim on a GPU
+    notes: list[str]  # for the operator, of what belongs to no running model
+
+    @classmethod
+    def take(cls, settings: Settings, machine: Machine) -> "Survey":
+        models = settings.enabled
+        offered = bool(machine.gpus) and not settings.models and DEEPSEEK not in models
+        if offered:
+            models = [DEEPSEEK, *models]
+        with ThreadPoolExecutor(len(models)) as threads:
+            answers = threads.map(partial(describe, settings, machine), models)
+            descriptions = dict(zip(models, answers, strict=True))
+        taken = cls(settings, machine, descriptions, without_effect(settings))
+        if offered:
+            taken._keep_if_there_is_room(DEEPSEEK)
+        return taken
+
+    def plan(self) -> dict[str, ModelPlan]:
+        return plan_pools(self.settings, self.machine, self.descriptions)
+
+    def rule_out(self, engine: EnginePlan, problem: str, out_of_memory: bool = False) -> None:
+        """Plan no more engines like this one, which could not fetch its weights or load."""
+        about = self.descriptions[engine.model]
+        if engine.gpu is None:
+            about.problem = problem
+            return
+        about = about.on(engine.gpu)  # which cards of one kind share
+        leaner = [offer for offer in about.offers if offer.setup.memory_mb < engine.gpu_least_mb]
+        if out_of_memory and leaner:
+            about.gpu_offers, about.failure = leaner, "a larger set-up ran out of memory."
+        else:
+            about.gpu_obstacle = about.failure = f"it failed on GPU {engine.gpu.index}: {problem}"
+
+    def _keep_if_there_is_room(self, model: str) -> None:
+        """A model that nobody asked for is on only where it pushes no other off the card."""
+        with_it, descriptions = self.plan(), self.descriptions
+        self.descriptions = {name: about for name, about in descriptions.items() if name != model}
+        pushed = [name for name, pool in self.plan().items() if pool.on_gpu > with_it[name].on_gpu]
+        if with_it[model].on_gpu and not pushed:
+            self.descriptions = descriptions
+        elif with_it[model].on_gpu:
+            self.notes.append(
+                f"{model} is off, since it would push {' and '.join(pushed)} off the GPU. "
+                "To run it, name it first in --models."
+            )
+        elif not descriptions[model].problem and with_it[model].problem:
+            self.notes.append(f"{model} is off: {with_it[model].problem}")
 
 
 def survey(settings: Settings, machine: Machine) -> dict[str, ModelPlan]:
-    models = settings.enabled
-    # DeepSeek-OCR is on, unasked, where it gets a GPU. It has no CPU to fall back on, so it
-    # has the first claim.
-    offered = bool(machine.gpus) and not settings.models and DEEPSEEK not in models
-    if offered:
-        models = [DEEPSEEK, *models]
-    with ThreadPoolExecutor(len(models)) as threads:
-        answers = threads.map(partial(_describe, settings, machine), models)
-        descriptions = dict(zip(models, answers, strict=True))
-    plans = plan_pools(settings, machine, descriptions)
-    if offered and plans[DEEPSEEK].engines[0].device == "cpu":
-        del descriptions[DEEPSEEK]
-        plans = plan_pools(settings, machine, descriptions)
-    return plans
+    return Survey.take(settings, machine).plan()
 
 
-def _describe(settings: Settings, machine: Machine, model: str) -> Description:
+def describe(settings: Settings, machine: Machine, model: str) -> Description:
+    """The model is asked once for each kind of card."""
     pool, primary = settings.pool(model), template(settings, machine, model)
     about = probe.describe(primary)
-    if pool.overflow.class_path and not about.problem:
-        overflow = probe.describe(overflow_of(primary, pool, {}))
-        return replace(about, overflow_memory_mb=overflow.memory_mb)
+    if about.problem:
+        return about
+    if primary.gpu and about.gpu_memory_mb:
+        kinds = {_kind(primary.gpu): about}
+        for gpu in machine.gpus:
+            if _kind(gpu) not in kinds:
+                other = kinds[_kind(gpu)] = probe.describe(on_card(primary, gpu))
+                other.gpu_obstacle = other.problem or other.gpu_obstacle
+            if kinds[_kind(gpu)] is not about:
+                about.on_other_cards[gpu.index] = kinds[_kind(gpu)]
+    if pool.overflow.class_path:
+        size = probe.describe(overflow_of(primary, pool, {})).memory_mb
+        for each in (about, *about.on_other_cards.values()):
+            each.overflow_memory_mb = size
+            each.gpu_offers = [replace(offer, overflow_memory_mb=size) for offer in each.gpu_offers]
     return about
+
+
+def _kind(gpu: Gpu) -> object:
+    return gpu.name, gpu.total_mb, gpu.capability

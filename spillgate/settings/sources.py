@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from spillgate.settings.schema import BUILT_IN, Settings
+from spillgate.settings.schema import BUILT_IN, Overflow, Settings
 from spillgate.validation import explain
 
 PREFIX = "SPILLGATE_"
@@ -51,13 +51,29 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     file, tree = read_file(environ)
     sources = [str(file)] if tree else []
     for variable, key in _overrides(environ):
-        _assign(tree, key, environ[variable].strip(), variable)
+        value = environ[variable].strip()
+        if variable == "ALLOWED_OSS_DOMAINS":  # where a domain covered its subdomains
+            value = re.sub(r"(^|,)\s*(?=[^\s,.])", r"\1.", value)
+        _assign(tree, key, value, variable)
         sources.append(variable)
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
         origin = ", ".join(dict.fromkeys(sources))
         raise SettingsError(f"bad settings: {explain(error)} (read from {origin})") from None
+
+
+def without_effect(settings: Settings, environ: Mapping[str, str] = os.environ) -> list[str]:
+    """A remark on each setting that was given, and that another one turns off."""
+    inherited = "EXAMPAPER_CPU_FALLBACK_TIMEOUT"
+    name = inherited if environ.get(inherited, "").strip() else "overflow.eager_wait"
+    given = name == inherited or settings.overflow.eager_wait != Overflow().eager_wait
+    if not given or settings.overflow.policy == "eager":
+        return []
+    return [
+        f"{name} has no effect, since the adaptive policy goes by measured speeds. "
+        'To use it, set overflow.policy = "eager" (SPILLGATE_OVERFLOW__POLICY=eager).'
+    ]
 
 
 def find_state_dir(environ: Mapping[str, str] = os.environ) -> Path:

@@ -108,6 +108,13 @@ class AnyEvents(RuleBasedStateMachine):
             self.runs = {run: held for run, held in self.runs.items() if held[0] != spec.id}
         self.send(ev.EngineChanged(spec, state, (1.0, pace) if state == "ready" else None))
 
+    @rule(spec=st.sampled_from(SPECS))
+    def an_engine_leaves_the_plan(self, spec):
+        if spec.id in self.scheduler.engines:
+            self.states[spec.id] = None
+            self.runs = {run: held for run, held in self.runs.items() if held[0] != spec.id}
+            self.send(ev.EngineRemoved(spec.id))
+
     @rule(seconds=st.sampled_from([0.001, 0.2, 3.0, 60.0]))
     def time_passes(self, seconds):
         self.now += seconds

@@ -17,17 +17,24 @@ from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
 from spillgate.cli.terminal import remark
 from spillgate.settings import Settings
-from spillgate.settings.schema import INPAINTERS
+from spillgate.settings.schema import INPAINTERS, Inpaint
 
 
 class Filling:
     def __init__(
-        self, images: Sequence[Path], mask: Path, output: Path, strategy: str, model: str | None
+        self,
+        images: Sequence[Path],
+        mask: Path,
+        output: Path,
+        strategy: str,
+        model: str | None,
+        quality: int = Inpaint().quality,
     ) -> None:
         if not mask.exists():
             flags.fail(f"the mask {mask} does not exist", 2)
         self.output: Path | None = output
         self._strategy, self._model, self._mask = strategy, model, mask
+        self._quality = quality
         found = files.gather(images, files.PICTURES, avoid=[output, mask])
         if mask.is_dir():
             self._masks = _pair(found, files.gather([mask], files.PICTURES, avoid=[output]))
@@ -75,7 +82,7 @@ class Filling:
         body = await asyncio.to_thread(self._body, item.source)
         async with server.request("POST", "api/v1/inpaint", data=body) as reply:
             picture = await reply.read()
-        await asyncio.to_thread(_save, picture, reply.content_type, item.target)
+        await asyncio.to_thread(_save, picture, reply.content_type, item.target, self._quality)
         if warning := reply.headers.get("X-Warning"):
             remark(f"{item.source}: {warning}", "yellow")
 
@@ -116,12 +123,12 @@ def _names(name: Path) -> list[str]:
     return [str(name.with_suffix(".png")), f"{name}.png"]
 
 
-def _save(picture: bytes, media_type: str, target: Path) -> None:
+def _save(picture: bytes, media_type: str, target: Path, quality: int) -> None:
     kind = Image.registered_extensions()[target.suffix.lower()]
     if media_type != f"image/{kind.lower()}":
         from spillgate.pictures import encode, open_picture, read_picture  # OpenCV is slow to load
 
         decoded = read_picture(open_picture(picture, math.inf))
         alpha = None if kind in ("JPEG", "PPM") else decoded.alpha
-        picture, _ = encode(replace(decoded, format=kind, alpha=alpha), quality=95)
+        picture, _ = encode(replace(decoded, format=kind, alpha=alpha), quality=quality)
     files.write(target, picture)

@@ -19,7 +19,7 @@ from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
 from spillgate.cli.inert import inert
 from spillgate.cli.terminal import remark
-from spillgate.page import as_file, joined
+from spillgate.page import PAGES_PATTERN, as_file, joined
 from spillgate.settings import Settings
 from spillgate.settings.schema import PREFERRED, READERS
 
@@ -39,7 +39,7 @@ class Reading:
         query: dict[str, str],
     ) -> None:
         pages = query.get("pages", "").replace(" ", "")
-        if pages and not re.fullmatch(r"[0-9]+(-[0-9]*)?(,[0-9]+(-[0-9]*)?)*", pages):
+        if "pages" in query and not re.fullmatch(PAGES_PATTERN, query["pages"]):
             flags.fail(f"--pages takes ranges such as 1-3,7,10-, not '{query['pages']}'", 2)
         if query.get("model") == "ocr" and query["level"] != "min":
             flags.fail(f"ocr reads only at the level min; structure reads at {query['level']}", 2)

@@ -1,7 +1,6 @@
 """Run a job's files side by side, enough of them at once to keep the engines busy."""
 
 import asyncio
-import signal
 import time
 from collections import Counter
 from typing import NoReturn
@@ -14,6 +13,7 @@ from spillgate.cli import flags
 from spillgate.cli.batch.job import Item, Job
 from spillgate.cli.batch.venue import venue
 from spillgate.cli.http import UNREACHABLE, Server
+from spillgate.cli.private import end_on_signals
 from spillgate.cli.terminal import counted, remark, stderr
 from spillgate.settings import Settings
 
@@ -27,9 +27,7 @@ INTERRUPTED = 130
 def run(job: Job, settings: Settings, url: str | None, key: str | None, again: bool) -> NoReturn:
     todo = [item for item in job.items if again or not job.is_finished(item)]
     outcomes, started, status = Counter[str](), time.monotonic(), 0
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _interrupt)
+    end_on_signals()
     try:
         if not any(item.source.exists() for item in job.items):
             flags.fail(f"{job.items[0].source} does not exist", 2)
@@ -52,12 +50,6 @@ def run(job: Job, settings: Settings, url: str | None, key: str | None, again: b
     if job.output or len(job.items) > 1:
         remark(", ".join(parts), "bold")
     raise typer.Exit(status or int(outcomes["failed"] > 0))
-
-
-def _interrupt(number: int, frame: object) -> None:
-    """End as on Ctrl-C, for which asyncio has a handler of its own while it runs."""
-    handler = signal.getsignal(signal.SIGINT)
-    (handler if callable(handler) else signal.default_int_handler)(number, None)
 
 
 def _make_folders(todo: list[Item]) -> None:

@@ -1,0 +1,1 @@
+"""What `spillgate selftest` runs: each model's example, alone, in batches and in bursts."""

@@ -1,0 +1,42 @@
+"""Whether two runs of a job gave the same result, as far as rounding allows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from spillgate.result import Array, Result
+
+GREY_LEVELS = 2  # each of two paths may be one from the exact value, since a fill is truncated
+RELATIVE = 0.01
+
+
+def difference(one: Result, other: Result) -> str | None:
+    if one.tensors.keys() != other.tensors.keys():
+        return f"one has the tensors {sorted(one.tensors)}, and the other {sorted(other.tensors)}"
+    for name, array in one.tensors.items():
+        if found := _of_arrays(array, other.tensors[name]):
+            return f"{name} {found}"
+    # A page's boxes may move by a pixel, and its text may not change.
+    ours, theirs = (result.data.get("text", result.data) for result in (one, other))
+    return None if _alike(ours, theirs) else f"{ours!r:.200} against {theirs!r:.200}"
+
+
+def _of_arrays(one: Array, other: Array) -> str | None:
+    if one.shape != other.shape:
+        return f"has the shape {one.shape} in one, and {other.shape} in the other"
+    gap = float(np.abs(one.astype(float) - other).max(initial=0))
+    allowed: float = GREY_LEVELS * (one.dtype == np.uint8)
+    if one.dtype.kind == "f":
+        allowed = RELATIVE * float(np.abs(one).max(initial=0))
+    return None if gap <= allowed else f"differs by up to {gap:g}"
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_alike(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_alike, one, other))
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=RELATIVE, abs_tol=1e-4)
+    return bool(one == other)
