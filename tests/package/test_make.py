@@ -119,6 +119,7 @@ def test_with_a_card_torch_is_replaced_until_it_drives_it(checkout):
     assert new.endswith("https://download.pytorch.org/whl/cu126 torch==2.13.0+cu126")
 
 
+@pytest.mark.slow
 def test_torch_that_cannot_be_had_stops_nothing_and_removes_nothing(checkout):
     assert checkout.make("install", OLD_DRIVER, PIP_FAILS_ON="cu126") == 0
     assert "cannot use the card" in checkout.output and "uninstall" not in checkout.pip[".venv"]
@@ -157,6 +158,7 @@ def test_card_that_the_chosen_build_leaves_out_is_named(checkout):
     assert "no kernels for the GTX 1080" in checkout.output
 
 
+@pytest.mark.slow
 def test_paddles_index_and_the_settings_file_may_be_named(checkout):
     words, p100 = "install-gpu GPU_MODELS=structure CONFIG=my.toml", card(16, "P100", (6, 0))
     assert checkout.make(words, p100) != 0

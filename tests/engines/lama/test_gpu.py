@@ -1,5 +1,6 @@
 """LaMa's claim on a card, and whether torch can drive that card."""
 
+import gc
 import sys
 from types import SimpleNamespace
 
@@ -61,6 +62,7 @@ def claimed(load, request):
 
     def claimed(device, claim_mb):
         if device != "cpu":
+            gc.collect()  # earlier tests' models would count against it
             request.addfinalizer(lambda: torch.cuda.set_per_process_memory_fraction(1.0, device))
         return load("torch", device=device, gpu_claim_mb=claim_mb)
 

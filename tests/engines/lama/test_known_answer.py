@@ -162,6 +162,7 @@ def test_answer_follows_the_file_and_survives_a_bad_cache(tmp_path, children):
     assert answer(tmp_path / "grey.pt/unwritable") == (0.25, 4)
 
 
+@slow
 def test_torch_that_cannot_give_the_answer_is_a_warning(load, tmp_path, monkeypatch):
     save_grey(tmp_path / "big-lama.pt")
     model = load(models_dir=tmp_path, cache_dir=tmp_path)
