@@ -88,7 +88,8 @@ def find(
             f"and pass that folder as --models-dir. {_by_hand(names, order)}",
         )
     for name in missing:
-        log.warning("going on without a helper model", model=name, cause=hub.failures.get(name))
+        cause = hub.failures.get(name, "--models-dir lacks it")
+        log.warning("going on without a helper model", model=name, cause=cause)
     return found
 
 

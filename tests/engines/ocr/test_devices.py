@@ -52,9 +52,9 @@ def card(install, monkeypatch):
 
     class Session(onnxruntime.InferenceSession):
         def _create_inference_session(self, providers, options, *rest):
+            super()._create_inference_session([CPU], None, *rest)
             if CUDA in providers and state.load_error:
                 raise state.load_error
-            super()._create_inference_session([CPU], None, *rest)
             if CUDA in providers and state.starts:
                 self._sess, self._providers = OnCard(self._sess), providers
                 self._provider_options = dict(zip(providers, options, strict=True))

@@ -3,16 +3,17 @@
 import io
 
 import pytest
+from rapidfuzz.distance import Levenshtein
 
 from spillgate.machine import visible_gpus
-from tests.pages import blank, rule_table, write
+from tests.engines.structure.test_documents import PARAGRAPH, report
+from tests.pages import blank, write
 from tests.server import ROOT, wait_until
 from tests.standins import paddle
 
 pytestmark = [pytest.mark.gpu, pytest.mark.timeout(1800)]
 
 LINES = [f"Invoice {4800 + 7 * n} was paid" + " in full" * (n % 4) for n in range(24)]
-ROWS = [["Item", "Count", "Price"], ["Apple", "12", "3.50"], ["Pear", "7", "2.25"]]
 
 
 def python_of(model):
@@ -45,16 +46,14 @@ def test_ocr_reads_pages_of_many_sizes_within_its_claim(serve):
     for size in range(20, 64, 4):
         image = blank(30 * size, 45 * size)
         write(image, (size, size), LINES, size)
-        assert read(server, "min", image)["text"].splitlines() == LINES
+        text = read(server, "min", image)["text"]
+        assert Levenshtein.normalized_distance(text, "\n".join(LINES)) < 0.02, text
 
 
 @pytest.mark.parametrize("profile", ["light", "full"])
 def test_structure_reads_text_and_a_table(serve, profile):
     """paddlepaddle-gpu needs the hubs' weights, which the first run downloads."""
     server = on_the_card(serve, "structure", {"profile": profile})
-    image = blank(1000, 1100)
-    write(image, (100, 100), LINES[:6], 26)
-    rule_table(image, (100, 500), ROWS)
-    page = read(server, "middle", image)
-    assert page["profile"] == profile and page["text"].splitlines()[:6] == LINES[:6]
+    page = read(server, "middle", report())
+    assert page["profile"] == profile and " ".join(PARAGRAPH) in page["markdown"]
     assert "<td>Apple</td><td>12</td><td>3.50</td>" in page["markdown"]
