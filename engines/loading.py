@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.model import Job, Model, Unavailable
@@ -16,8 +16,8 @@ class Loaded:
     seconds: float
     warm_up: tuple[float, float]  # its cost, and its seconds on one thread
     known_answer: str | None = None
-    networks: tuple[tuple[str, str], ...] = ()  # each one's name and device
-    warnings: tuple[str, ...] = ()
+    networks: dict[str, str] = field(default_factory=dict)  # the device of each
+    warnings: list[str] = field(default_factory=list)
 
 
 def load(model: Model, crash_note: Path) -> Loaded:
@@ -43,11 +43,11 @@ def load(model: Model, crash_note: Path) -> Loaded:
         answer = model.known_answer()
         warm_up = run_example(model)
         networks = {str(name): str(device) for name, device in model.network_devices().items()}
-        warnings = (*map(str, model.load_warnings()), *_off_the_card(model, networks))
+        warnings = [*map(str, model.load_warnings())]
+        if unnamed := [n for n in _off_the_card(model, networks) if n not in " ".join(warnings)]:
+            warnings.append(f"These run on the CPU, and not on the GPU: {', '.join(unnamed)}.")
         seconds = time.monotonic() - started
-        return Loaded(
-            seconds, warm_up, str(answer) if answer else None, (*networks.items(),), warnings
-        )
+        return Loaded(seconds, warm_up, str(answer) if answer else None, networks, warnings)
     finally:
         crash_note.unlink(missing_ok=True)
 
@@ -72,4 +72,4 @@ def _off_the_card(model: Model, networks: dict[str, str]) -> list[str]:
             "its runtime was given the GPU, but computes on the CPU",
             "See the log, and run `spillgate doctor`.",
         )
-    return [f"These run on the CPU, and not on the GPU: {', '.join(on_cpu)}."]
+    return on_cpu

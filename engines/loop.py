@@ -174,9 +174,11 @@ class EngineLoop:
         assert self._model
         self._memory = MemoryLimit(self._plan.max_memory_mb, self._model.memory_mb)
         self._hello.warm_up, self._hello.load_seconds = loaded.warm_up, loaded.seconds
-        self._hello.known_answer, self._hello.warnings = loaded.known_answer, [*loaded.warnings]
+        self._hello.known_answer, self._hello.warnings = loaded.known_answer, loaded.warnings
         # The engine sees one card, which is its 0.
-        self._hello.networks = {n: "cpu" if d == "cpu" else device for n, d in loaded.networks}
+        self._hello.networks = {
+            n: "cpu" if d == "cpu" else device for n, d in loaded.networks.items()
+        }
         self._become("ready")
 
     def _failed_to_load(self, error: BaseException) -> None:

@@ -55,6 +55,7 @@ class Setup:
     cache_dir: Path = field(default_factory=lambda: user_cache_path("spillgate"))
     gpu: Gpu | None = None  # the card behind `device`
     gpu_claim_mb: int | None = None  # this engine's share of it, at which to cap the runtime
+    concurrency: int | None = None  # the pool's, where that replaces the model's own
 
     @property
     def on_gpu(self) -> bool:

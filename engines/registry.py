@@ -38,6 +38,7 @@ def build(plan: EnginePlan, installed: bool = True) -> Model:
         cache_dir=Path(plan.cache_dir),
         gpu=None if plan.device == "cpu" else plan.gpu,
         gpu_claim_mb=plan.gpu_claim_mb,
+        concurrency=plan.concurrency,
     )
     try:
         return cls(setup)

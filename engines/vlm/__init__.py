@@ -46,11 +46,14 @@ class DeepSeekOcr(Model):
     def can_use_gpu(self) -> bool:
         return not installation.find().for_cpu
 
+    def needs_gpu(self) -> bool:
+        return not installation.find().for_cpu
+
     def gpu_obstacle(self) -> str | None:
         return installation.find().obstacle(self.setup.gpu) or self._claim().obstacle()
 
     def gpu_setups(self) -> Sequence[GpuSetup]:
-        return self._claim().setups(self.concurrency)
+        return self._claim().setups(self.setup.concurrency or self.concurrency)
 
     def fetch(self) -> None:
         installation.find().check(self.setup.on_gpu, self._claim().least_mb())

@@ -4,6 +4,7 @@ Models choose in order, each the best set-up that fits, and hold only the least 
 What is then left is shared among those that can use more. One that fits nowhere holds nothing.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -30,66 +31,89 @@ class Placement:
     note: str | None = None  # why there are none, or what they lack
 
 
+@dataclass(eq=False)
+class _Card:
+    gpu: Gpu
+    claims: list[Claim] = field(default_factory=list)
+
+    @property
+    def room_mb(self) -> int:
+        """Where the card has no memory of its own, the CPU engines need their half."""
+        return self.gpu.free_mb // (1 + self.gpu.shares_memory)
+
+    @property
+    def left_mb(self) -> int:
+        return max(0, self.room_mb - sum(c.engines * c.memory_mb for c in self.claims))
+
+
 def place(
     gpus: tuple[Gpu, ...], pools: Mapping[str, Pool], descriptions: Mapping[str, Description]
 ) -> dict[str, Placement]:
-    # Where the card has no memory of its own, the CPU engines need their half.
-    free = {gpu: gpu.free_mb // (1 + gpu.shares_memory) for gpu in gpus}
+    """`pools` are in their order of claim."""
+    cards = {gpu.index: _Card(gpu) for gpu in gpus}
     placements = {}
-    for model, about in descriptions.items():
-        placements[model] = Placement() if about.problem else _place(pools[model], about, free)
+    for model, pool in pools.items():
+        about = descriptions[model]
+        able, why_not = ([], None) if about.problem else _able(pool, about, cards)
+        placements[model] = _fit(pool, about, able) if able else Placement(note=why_not)
         for claim in placements[model].claims:
-            free[claim.gpu] -= claim.engines * claim.memory_mb
-    for gpu, left in free.items():
-        _share(left - SPARE_MB, [c for p in placements.values() for c in p.claims if c.gpu == gpu])
+            cards[claim.gpu.index].claims.append(claim)
+    for card in cards.values():
+        _share(card.left_mb - SPARE_MB, card.claims)
     return placements
 
 
-def _place(pool: Pool, about: Description, free: Mapping[Gpu, int]) -> Placement:
+def _able(
+    pool: Pool, about: Description, cards: Mapping[int, _Card]
+) -> tuple[list[_Card], str | None]:
+    """The cards that a pool may use and its runtime can drive; or none, and the reason."""
     if pool.device == "cpu":
-        return Placement()
-    by_index = {gpu.index: gpu for gpu in free}
-    if missing := [index for index in pool.gpus if index not in by_index]:
-        return Placement(note=f"there is no GPU {missing[0]}. Check `gpus` against nvidia-smi.")
-    if not free:
+        return [], None
+    if missing := [index for index in pool.gpus if index not in cards]:
+        return [], f"there is no GPU {missing[0]}. Check `gpus` against nvidia-smi."
+    if not cards:
         remedy = ', or set device = "auto"' * (not about.needs_gpu)
-        return Placement(note=f"no GPU is visible. Check nvidia-smi{remedy}.")
-    wanted = [by_index[index] for index in dict.fromkeys(pool.gpus)] or list(free)
-    able = [gpu for gpu in wanted if not about.on(gpu).obstacle]
-    if not able or (pool.gpus and able != wanted):
-        return Placement(note=next(filter(None, (about.on(gpu).obstacle for gpu in wanted))))
+        return [], f"no GPU is visible. Check nvidia-smi{remedy}."
+    wanted = [cards[index] for index in dict.fromkeys(pool.gpus or cards)]
+    able = [card for card in wanted if not about.on(card.gpu).obstacle]
+    if able and (able == wanted or not pool.gpus):
+        return able, None
+    return [], next(filter(None, (about.on(card.gpu).obstacle for card in wanted)))
+
+
+def _fit(pool: Pool, about: Description, cards: list[_Card]) -> Placement:
     engines = pool.engines or 1
 
-    def rank(gpu: Gpu) -> tuple[bool, int, int]:
-        """Whether nothing fits, the number of the first set-up that does, and the lack of room."""
-        sizes = [offer.setup.memory_mb * engines for offer in about.on(gpu).offers]
-        first = next((n for n, size in enumerate(sizes) if size <= free[gpu]), None)
-        return first is None, len(sizes) - 1 if first is None else first, -free[gpu]
+    def sizes(card: _Card) -> list[int]:
+        return [offer.setup.memory_mb * engines for offer in about.on(card.gpu).offers]
 
-    chosen = able if pool.gpus else [min(able, key=rank)]
+    def first_fit(card: _Card) -> float:
+        return next((n for n, size in enumerate(sizes(card)) if size <= card.left_mb), math.inf)
+
+    if not pool.gpus:  # the best set-up, then the fewest neighbours, then the most room
+        fitting = [card for card in cards if first_fit(card) < math.inf]
+        best = min(fitting, key=lambda c: (first_fit(c), len(c.claims), -c.left_mb), default=None)
+        cards = [best or max(cards, key=lambda card: card.left_mb)]
     # A page reads the same on each of a pool's cards, so the tightest chooses for them all.
-    tightest = max(chosen, key=rank)
-    too_tight, number, _ = rank(tightest)
-    offers = {gpu: about.on(gpu).offers[: number + 1][-1] for gpu in chosen}
-    claims = [Claim(gpu, offer, engines, offer.setup.memory_mb) for gpu, offer in offers.items()]
-    setup, left = offers[tightest].setup, max(0, free[tightest])
-    best = about.on(tightest).offers[0].setup.memory_mb * engines
-    # An earlier place helps only if other models hold what it lacks.
-    remedy = " Name it earlier in --models." * (
-        left < tightest.free_mb // (1 + tightest.shares_memory)
-    )
-    if too_tight:
-        needed = setup.memory_mb * engines
-        text = f"it needs {needed} MB on a GPU, and {left} MB are left."
+    card = max(cards, key=first_fit)
+    claims = []
+    for each in cards:
+        offers = about.on(each.gpu).offers
+        offer = offers[int(min(first_fit(card), len(offers) - 1))]
+        claims.append(Claim(each.gpu, offer, engines, offer.setup.memory_mb))
+    setup, left = claims[cards.index(card)].offer.setup, card.left_mb
+    earlier = " Name it earlier in --models." * any(left < n <= card.room_mb for n in sizes(card))
+    if first_fit(card) == math.inf:
+        text = f"it needs {setup.memory_mb * engines} MB on a GPU, and {left} MB are left."
         if pool.device == "cuda" or pool.gpus:
             return Placement(claims, f"It is on the GPU as the settings ask, though {text}")
-        return Placement(note=text + remedy * (needed <= tightest.free_mb))
+        return Placement(note=text + earlier)
     if not setup.left_out:
         return Placement(claims)
-    cause = about.on(tightest).failure or f"{left} MB were left, where all of it needs {best}."
-    text = f"To fit GPU {tightest.index} it leaves out {setup.left_out.rstrip('.')}: {cause}"
-    better = about.on(tightest).offers[max(0, number - 1)].setup.memory_mb * engines
-    return Placement(claims, text + remedy * (left < better <= tightest.free_mb))
+    tight = f"{left} MB were left and all of it needs {sizes(card)[0]}"
+    cause, lacks = about.on(card.gpu).failure or tight, setup.left_out.rstrip(".")
+    text = f"To fit GPU {card.gpu.index}, where {cause}, it leaves out {lacks}."
+    return Placement(claims, text + earlier)
 
 
 def _share(left: int, claims: list[Claim]) -> None:

@@ -53,12 +53,13 @@ def plan_pools(
     settings: Settings, machine: Machine, descriptions: Mapping[str, Description]
 ) -> dict[str, ModelPlan]:
     """Models take the GPUs in order while they fit. Cores and memory cap the CPU engines."""
-    pools = {model: settings.pool(model) for model in descriptions}
+    pools = {model: settings.pool(model) for model in settings.in_order_of_claim(descriptions)}
+    placements = place(machine.gpus, pools, descriptions)
     memory = machine.memory_mb * MEMORY_SHARE
     plans: dict[str, ModelPlan] = {}
     cpu_pools: list[_CpuPool] = []
-    for model, placement in place(machine.gpus, pools, descriptions).items():
-        pool, about, base = pools[model], descriptions[model], template(settings, machine, model)
+    for model, about in descriptions.items():
+        pool, placement, base = pools[model], placements[model], template(settings, machine, model)
         on_cpu = replace(base, device="cpu", gpu=None)
         plan = plans[model] = ModelPlan([])
         plan.failed_on_gpu = any(about.on(gpu).failure for gpu in machine.gpus)

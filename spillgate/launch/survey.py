@@ -48,7 +48,7 @@ class Survey:
         about = about.on(engine.gpu)  # which cards of one kind share
         leaner = [offer for offer in about.offers if offer.setup.memory_mb < engine.gpu_least_mb]
         if out_of_memory and leaner:
-            about.gpu_offers, about.failure = leaner, "a larger set-up ran out of memory."
+            about.gpu_offers, about.failure = leaner, "a larger set-up ran out of memory"
         else:
             about.gpu_obstacle = about.failure = f"it failed on GPU {engine.gpu.index}: {problem}"
 

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -253,7 +253,7 @@ class Settings(Section):
 
     @property
     def enabled(self) -> list[str]:
-        """The models to run, in their order of claim on a GPU."""
+        """The models to run."""
         names = self.models or [
             *([DEEPSEEK] if self.pool(DEEPSEEK).options.get("model") else []),
             *(name for name in (*BUILT_IN, *self.pools) if name != DEEPSEEK),
@@ -261,6 +261,10 @@ class Settings(Section):
         classes = {self.pool(name).class_path or BUILT_IN[name] for name in names}
         reads = {*names} & {*READERS} or classes & {BUILT_IN[name] for name in READERS}
         return [*dict.fromkeys([*names, *(["pdf"] if reads else [])])]
+
+    def in_order_of_claim(self, models: Iterable[str]) -> list[str]:
+        """Unless `models` gives the order, `ocr` is the last to get a GPU: it loses the least."""
+        return sorted(models, key=lambda name: name == "ocr" and not self.models)
 
     @property
     def shares_tasks(self) -> bool:

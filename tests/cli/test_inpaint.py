@@ -43,9 +43,10 @@ def test_masks_pair_by_name_and_a_picture_without_one_stops_no_other(shell, shar
 def test_a_file_is_written_in_the_format_of_its_name_and_never_over_an_input(shell, shared):
     source = shell.put("a.png", saved(IMAGE))
     shell.put("a_mask.png", saved(LEFT))
+    shell.configure(inpaint={"quality": 50})
     done = shell("inpaint", ".", "-m", ".", "-o", "clean.jpg", "--url", shared.url)
     assert done.returncode == 0, done.stderr
-    assert Image.open(shell.folder / "clean.jpg").format == "JPEG"
+    assert Image.open(shell.folder / "clean.jpg").quantization[0][0] == 16  # as at 50
     refused = shell("inpaint", "a.png", "-m", "a_mask.png", "-o", ".", "--overwrite")
     assert refused.returncode == 2 and "a.png is an input" in refused.stderr
     assert source.read_bytes() == saved(IMAGE)

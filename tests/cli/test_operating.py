@@ -105,7 +105,7 @@ def test_doctor_downloads_nothing_and_pull_does(shell, files):
     assert urlsplit(url).path not in files.requests
 
     assert shell("pull").returncode == 0
-    assert (shell.folder / ".cache/big-lama.pt").read_bytes() == weights
+    assert [file.read_bytes() for file in shell.folder.glob(".cache/big-lama*.pt")] == [weights]
     with socket.create_server(("127.0.0.1", shell.port)):
         after = shell("doctor")
     assert after.returncode == 1 and "Address already in use" in after.stdout
@@ -136,3 +136,40 @@ def test_doctor_warns_of_a_runtime_that_cannot_use_the_gpu(shell):
     findings = examine(settings, Machine(2, 8000, (Gpu(0, "A card", 8000),)))
     (own,) = [finding for finding in findings if finding.subject == "own"]
     assert own.grade == "warning" and "make install-gpu" in f"{own.text} {own.remedy}"
+
+
+def test_doctor_fails_after_a_start_whose_download_failed(shell, serve, files, tmp_path):
+    lama = {"engines": 1, "options": {"url": (url := files.url(None)), "md5": "0" * 32}}
+    server = serve({"lama": lama, "cv2": {"engines": 1}}, cache_dir=tmp_path / "cache")
+    server.env["COLUMNS"] = "400"
+    running = server.cli("doctor")
+    server.stop()
+    for report in (running, server.cli("doctor", "--port", server.port)):
+        assert report.returncode == 1 and "1 failure" in report.stdout
+        assert url in report.stdout and "pull --to" in report.stdout
+
+
+def test_pull_makes_a_folder_that_serves_with_no_network(shell, models_dir):
+    assert shell("pull", "--for-gpu").returncode == 2
+    shell.configure(models=["lama", "structure"])
+    copied = shell("pull", "--models-dir", models_dir, "--to", "stick")
+    assert copied.returncode == 0 and "pdf: it has no weights" in copied.stdout, copied.stdout
+    listing = shell.listing("stick")
+    assert {"big-lama.pt", "SLANet_plus/inference.pdiparams"} <= {*listing}
+    assert not any(path.is_symlink() for path in (shell.folder / "stick").rglob("*"))
+    report = shell("doctor", "--models-dir", "stick")
+    assert report.stdout.count("has all that it needs") == 3
+    assert shell("pull", "--models-dir", "stick", "--to", "stick").returncode == 0
+    assert shell.listing("stick") == listing
+
+
+def test_help_shows_a_switch_with_no_value(shell):
+    for words in (["--help"], ["ocr", "--help"]):
+        shown = shell(*words).stdout
+        assert "--help" in shown and "<bool>" not in shown
+
+
+@pytest.mark.parametrize("pages", ["1 2", "1234567890", " ", ",".join(["1"] * 101)])
+def test_pages_are_checked_as_the_gateway_checks_them(shell, pages):
+    refused = shell("ocr", shell.put("a.pdf", b""), "--pages", pages)
+    assert refused.returncode == 2 and "--pages takes ranges" in refused.stderr

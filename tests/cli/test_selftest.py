@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 import pytest
-import yaml
 
 from spillgate.cli.trials.agreement import difference
 from spillgate.result import Result
 from tests import cards, standins
+from tests.standins import paddle
 
 
 def report(output):
@@ -35,12 +35,9 @@ def test_every_built_in_model_proves_itself(shell, models_dir):
     assert shell.listing(".state") == []
 
 
-def test_a_recogniser_with_a_scrambled_dictionary_fails(shell, models_dir):
-    for name in ("PP-OCRv6_small_det", "PP-OCRv6_small_rec"):
-        settings = yaml.safe_load((models_dir / name / "inference.yml").read_text())
-        random.Random(0).shuffle(settings["PostProcess"].get("character_dict", []))
-        written = shell.put(f"models/{name}/inference.yml", yaml.safe_dump(settings).encode())
-        written.with_suffix(".onnx").symlink_to(models_dir / name / "inference.onnx")
+def test_a_recogniser_with_a_scrambled_dictionary_fails(shell):
+    folder = paddle.linked(shell.folder / "models")
+    paddle.with_dictionary(folder, lambda letters: random.Random(0).sample(letters, len(letters)))
     shell.configure(scheduler={"cores": 1}, pools={"pdf": {"engines": 1}})
     done = shell("selftest", "--models", "ocr,cv2", "--models-dir", "models")
     found = report(done.stdout)

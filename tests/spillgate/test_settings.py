@@ -1,7 +1,8 @@
 import pytest
 
+from gateway.tasks.downloads import is_listed
 from spillgate.settings import SettingsError, load_settings
-from spillgate.settings.sources import find_state_dir
+from spillgate.settings.sources import find_state_dir, without_effect
 
 
 @pytest.fixture
@@ -88,3 +89,25 @@ def test_a_client_reads_only_the_state_folder(tmp_path):
 def test_pdfs_are_rendered_for_a_reader_under_another_name(load):
     settings = load("models = ['mine']\npools.mine.class = 'engines.vlm:DeepSeekOcr'")
     assert settings.enabled == ["mine", "pdf"]
+
+
+def test_an_inherited_domain_covers_its_subdomains_and_a_setting_does_not():
+    def admits(host, **environ):
+        return is_listed(host, load_settings(environ).downloads.allowed_hosts)
+
+    inherited = {"ALLOWED_OSS_DOMAINS": "aliyuncs.com, .example.org,,10.0.0.5:9000, ::1"}
+    hosts = ["aliyuncs.com", "a.oss-cn.aliyuncs.com", "b.example.org", "10.0.0.5", "::1"]
+    assert all(admits(host, **inherited) for host in hosts)
+    assert not admits("notaliyuncs.com", **inherited)
+    assert not admits("a.aliyuncs.com", SPILLGATE_DOWNLOADS__ALLOWED_HOSTS="aliyuncs.com")
+
+
+def test_a_wait_that_the_policy_ignores_is_remarked_on():
+    def remarks(**environ):
+        return without_effect(load_settings(environ), environ)
+
+    (remark,) = remarks(EXAMPAPER_CPU_FALLBACK_TIMEOUT="0.1")
+    assert remark.startswith("EXAMPAPER_CPU_FALLBACK_TIMEOUT has no effect") and "eager" in remark
+    assert len(remarks(SPILLGATE_OVERFLOW__EAGER_WAIT="3")) == 1
+    assert remarks(EXAMPAPER_CPU_FALLBACK_TIMEOUT="3", SPILLGATE_OVERFLOW__POLICY="eager") == []
+    assert remarks() == []

@@ -67,7 +67,7 @@ def test_each_way_of_failing_on_a_card_is_answered_and_reported(on_cards, stage)
     stats = server.stats()
     models, engines = stats["models"], {engine["model"]: engine for engine in stats["engines"]}
     assert (engines["large"]["device"], engines["large"]["gpu_claim_mb"]) == ("cuda:0", 3000)
-    assert "leaves out its extras: a larger set-up ran out of memory" in models["large"]["warning"]
+    assert "ran out of memory, it leaves out its extras." in models["large"]["warning"]
     assert stage.tags("load").count("large MIG-01cc-dd") == 3
     assert "the card's weights cannot be had" in models["absent"]["problem"]
     assert engines["fallen"]["device"] == "cpu"
