@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from bench import race
 from bench.ours import ModelsDir, poster, spillgate, variants, weights
 from bench.peers.iopaint import iopaint
-from spillgate.machine import visible_gpus
+from spillgate.host.machine import visible_gpus
 from tests.pictures import boxes, inpaint_body, photo, saved
 
 ROUTE = "/api/v1/inpaint"

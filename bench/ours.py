@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spillgate.machine import visible_gpus
+from spillgate.host.machine import visible_gpus
 from tests import standins
 from tests.server import Endpoint, Server
 

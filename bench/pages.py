@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import typer
 from rapidfuzz.distance import Levenshtein
 
-from spillgate.page import Document, Line
+from spillgate.documents.page import Document, Line
 
 PROSE = {"text_block", "title"}
 

@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 import psutil
 
-from spillgate.machine import gpu_loads
+from spillgate.host.machine import gpu_loads
 
 RESULTS = Path(__file__).with_name("results.json")
 WARM_UPS = 3

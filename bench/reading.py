@@ -13,7 +13,7 @@ from bench import race
 from bench.inpainting import ROUTE, watermarked
 from bench.ours import ModelsDir, poster, spillgate, variants, weights
 from bench.peers import LAUNCHERS, Peer, environment
-from spillgate.machine import usable_cores, visible_gpus
+from spillgate.host.machine import usable_cores, visible_gpus
 
 Pages = Annotated[Path, typer.Argument(help="A folder of pages as JPEG or PNG.", exists=True)]
 

@@ -8,10 +8,10 @@ import zmq
 
 from broker.server import Broker
 from shm import Store
-from spillgate import process
-from spillgate.instance import Instance, InstanceError, make_private
+from spillgate.host import process
+from spillgate.host.instance import Instance, InstanceError, make_private
 from spillgate.settings import Settings, SettingsError
-from spillgate.settings.spare import load_or_spare
+from spillgate.settings.fallback import load_or_fallback
 
 SOCKETS = ("clients", "engines", "stats")
 
@@ -40,7 +40,7 @@ def serve(settings: Settings, instance: Instance) -> None:
 
 def main() -> None:
     try:
-        settings = load_or_spare()
+        settings = load_or_fallback()
         process.begin("broker", settings.log_level)
         instance = Instance(settings.state_dir)
         with instance.lock("broker"):  # binding a socket's path would steal it from a live broker

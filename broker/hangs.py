@@ -1,8 +1,8 @@
 """Telling a hung engine from a busy one."""
 
 from broker.scheduler.state import Engine
+from spillgate.host.supervision import activity
 from spillgate.settings.schema import Scheduler as Limits
-from spillgate.supervision import activity
 
 # A job is stuck once it has taken this many times its forecast, and `stuck_seconds` too.
 STUCK_FACTOR = 30

@@ -6,8 +6,8 @@ import zmq
 from zmq.auth import load_certificate
 from zmq.auth.thread import ThreadAuthenticator
 
-from spillgate.instance import InstanceError
-from spillgate.sockets import Socket
+from spillgate.host.instance import InstanceError
+from spillgate.protocol.sockets import Socket
 
 
 def guard(socket: Socket, keys_dir: Path) -> ThreadAuthenticator:

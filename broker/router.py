@@ -9,8 +9,8 @@ from typing import Any
 import zmq
 from msgspec.msgpack import Decoder
 
-from spillgate import sockets, wire
-from spillgate.tensors import Frame
+from spillgate.protocol import sockets, wire
+from spillgate.protocol.tensors import Frame
 
 BURST = 64  # messages from one socket before the other has its turn
 TRACKED_BYTES = 1 << 20

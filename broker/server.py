@@ -9,21 +9,21 @@ from typing import Any, assert_never
 import zmq
 
 from broker import remote, stats
-from broker.desk import Desk
-from broker.fleet import Fleet
+from broker.clients import Clients
+from broker.engines import Engines
 from broker.router import Peer
 from broker.scheduler import Policy, Scheduler
 from broker.scheduler import events as ev
 from shm import Store
-from spillgate import sockets, tensors, wire
 from spillgate.errors import Code, SpillgateError
-from spillgate.instance import Instance
-from spillgate.machine import usable_cores
-from spillgate.plan import Plan, PlanFile
+from spillgate.host.instance import Instance
+from spillgate.host.machine import usable_cores
+from spillgate.host.plan import Plan, PlanFile
+from spillgate.protocol import sockets, tensors, wire
+from spillgate.protocol.tensors import Frame
 from spillgate.settings import Settings
-from spillgate.tensors import Frame
 
-PATROL_SECONDS = 0.2
+HOUSEKEEPING_SECONDS = 0.2
 
 
 def policy_of(settings: Settings) -> Policy:
@@ -47,13 +47,13 @@ class Broker:
         first_run = secrets.randbits(52)
         self._scheduler = Scheduler(policy_of(settings), settings.enabled, first_run)
         self._events: deque[ev.Event] = deque()
-        self._desk = Desk(store, settings, self._events.append)
-        self._desk.local.socket.bind(instance.address("clients"))
-        self._fleet = Fleet(store, settings, self._events.append)
-        self._fleet.router.socket.bind(instance.address("engines"))
+        self._clients = Clients(store, settings, self._events.append)
+        self._clients.local.socket.bind(instance.address("clients"))
+        self._engines = Engines(store, settings, self._events.append)
+        self._engines.router.socket.bind(instance.address("engines"))
         self._authenticator = None
         if listen := settings.remote.listen:
-            socket = self._desk.remote.socket
+            socket = self._clients.remote.socket
             if settings.remote.keys_dir:
                 self._authenticator = remote.guard(socket, settings.remote.keys_dir)
             sockets.watch_for_silence(socket)
@@ -69,38 +69,41 @@ class Broker:
         self._undecided: dict[Peer, list[wire.Check]] = {}
 
     def run(self) -> None:
-        engines = self._fleet.router
-        desks = [self._desk.local, *[self._desk.remote] * bool(self._settings.remote.listen)]
-        polled = [*(router.socket for router in (*desks, engines)), self._stats]
+        engines = self._engines.router
+        routers = [
+            self._clients.local,
+            *[self._clients.remote] * bool(self._settings.remote.listen),
+        ]
+        polled = [*(router.socket for router in (*routers, engines)), self._stats]
         poller = zmq.Poller()
         for socket in polled:
             poller.register(socket, zmq.POLLIN)
-        patrol_at = 0.0
+        housekeep_at = 0.0
         while not self.stopping:
             now = time.monotonic()
-            if now >= patrol_at:
+            if now >= housekeep_at:
                 # After a pause of the broker's own, everyone else would seem to have hung.
-                self._patrol(now, punctual=now - patrol_at < 1)
-                patrol_at = now + PATROL_SECONDS
+                self._housekeep(now, punctual=now - housekeep_at < 1)
+                housekeep_at = now + HOUSEKEEPING_SECONDS
             if now >= self._scheduler.wake_at:
                 self._events.append(ev.Tick())
             self._settle()
             # Rounded down, so the last fraction of a millisecond of a batch's delay is a spin.
-            wait = int((min(patrol_at, self._scheduler.wake_at) - now) * 1000)
+            wait = int((min(housekeep_at, self._scheduler.wake_at) - now) * 1000)
             readable = dict(poller.poll(max(0, wait)))
             now = time.monotonic()
             if engines.socket in readable:
                 for peer, message, frames in engines.messages(now):
                     self._from_engine(peer, message, frames)
                     self._settle()
-            for desk in desks:
-                if desk.socket in readable:
-                    for peer, message, frames in desk.messages(now):
+            for router in routers:
+                if router.socket in readable:
+                    for peer, message, frames in router.messages(now):
                         self._from_client(peer, message, frames, now)
                         self._settle()
             if self._stats in readable and sockets.receive(self._stats):
                 self._stats.send(wire.encode(self._snapshot()))
-        for socket in {*polled, self._desk.remote.socket}:
+        for socket in {*polled, self._clients.remote.socket}:
             socket.close()
         if self._authenticator:
             self._authenticator.stop()
@@ -114,14 +117,14 @@ class Broker:
     ) -> None:
         match message:
             case wire.Submit():
-                signature = self._fleet.signatures.get(message.model)
-                self._desk.submit(peer, message, frames, signature, now)
+                signature = self._engines.signatures.get(message.model)
+                self._clients.submit(peer, message, frames, signature, now)
             case wire.Cancel():
-                self._desk.cancel(peer, message.job)
+                self._clients.cancel(peer, message.job)
             case wire.Check():
                 self._check(peer, message)
             case wire.Stats():
-                if message.report and peer.router is self._desk.local:
+                if message.report and peer.router is self._clients.local:
                     self._gateways[message.report[0]] = message.report[1]
                 peer.send(wire.Done(message.job, data=self._snapshot()))
             case wire.Malformed():
@@ -134,10 +137,10 @@ class Broker:
             message = wire.Failed.of(message.job, message)
             peer.send(message)
         if isinstance(message, wire.Hello):
-            self._fleet.hello(peer, message)
+            self._engines.hello(peer, message)
         elif isinstance(message, wire.Done | wire.Failed):
             done = message if isinstance(message, wire.Done) else None
-            event = self._fleet.ended(peer, message, frames)
+            event = self._engines.ended(peer, message, frames)
             delivered = event is not None and self._handle(event, done, frames)
             if done and not delivered:  # it lost a race, or its caller has left
                 tensors.unlink(done.tensors.values(), self._store)
@@ -154,17 +157,17 @@ class Broker:
         for action in self._scheduler.handle(event, time.monotonic()):
             match action:
                 case ev.Start():
-                    self._fleet.start(action, self._desk.tickets)
+                    self._engines.start(action, self._clients.submissions)
                 case ev.Finish():
-                    delivered |= self._desk.finish(action, done, frames)
+                    delivered |= self._clients.finish(action, done, frames)
                 case ev.Stop():
-                    self._fleet.tell(action.engine, wire.Cancel(action.run))
+                    self._engines.tell(action.engine, wire.Cancel(action.run))
                 case ev.Grant():
-                    self._fleet.tell(action.engine, wire.Grant(action.threads))
+                    self._engines.tell(action.engine, wire.Grant(action.threads))
                 case ev.Load():
-                    self._fleet.tell(action.engine, wire.Load())
+                    self._engines.tell(action.engine, wire.Load())
                 case ev.Unload():
-                    self._fleet.tell(action.engine, wire.Unload())
+                    self._engines.tell(action.engine, wire.Unload())
                 case _:
                     assert_never(action)
         return delivered
@@ -185,31 +188,31 @@ class Broker:
             error = SpillgateError(Code.MODEL_UNAVAILABLE, text)
         else:
             error = self._scheduler.refusal(model)
-        lane = self._scheduler.lanes.get(model or "")
+        model_queue = self._scheduler.model_queues.get(model or "")
         data = {
             "model": model,
-            "capacity": self._scheduler.capacity(lane) if lane else 0,
+            "capacity": self._scheduler.capacity(model_queue) if model_queue else 0,
             "widen_crops": self._settings.inpaint.widen_crops,
         }
         answer = wire.Failed.of(check.job, error) if error else wire.Done(check.job, data=data)
         peer.send(answer)
 
-    def _patrol(self, now: float, punctual: bool) -> None:
+    def _housekeep(self, now: float, punctual: bool) -> None:
         self._read_plan(now)
-        self._fleet.patrol(now)
+        self._engines.housekeep(now)
         if punctual:
-            self._fleet.replace_hung(self._scheduler.engines, now)
-        self._desk.patrol(now)
+            self._engines.replace_hung(self._scheduler.engines, now)
+        self._clients.housekeep(now)
         self._store.sweep()
 
     def _read_plan(self, now: float) -> None:
         plan = self._plan_file.current()
         if plan and plan is not self._plan:
             self._plan = plan
-            gone = self._fleet.expect(plan, now)
+            gone = self._engines.expect(plan, now)
             self._settle()
             for engine in gone:
-                self._fleet.drop(engine)
+                self._engines.drop(engine)
             undecided, self._undecided = self._undecided, {}
             for peer, checks in undecided.items():
                 for check in checks:
@@ -218,6 +221,6 @@ class Broker:
     def _snapshot(self) -> dict[str, Any]:
         uptime = time.monotonic() - self._started
         snapshot = stats.snapshot(
-            self._scheduler, self._fleet, self._desk.tallies, self._store, self._plan, uptime
+            self._scheduler, self._engines, self._clients.outcomes, self._store, self._plan, uptime
         )
         return snapshot | {"gateways": self._gateways}

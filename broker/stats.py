@@ -6,31 +6,32 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from broker.fleet import Fleet, Member
+from broker.engines import EngineRecord, Engines
+from broker.outcomes import Outcomes
 from broker.scheduler import Scheduler
-from broker.scheduler.lane import COUNTERS, Lane
+from broker.scheduler.model_queue import COUNTERS, ModelQueue
 from broker.scheduler.state import Engine
-from broker.tally import Tally
 from shm import Store
-from spillgate.plan import Plan
+from spillgate.host.plan import Plan
 
 _BEST_FIRST = ("ready", "loading", "empty", "starting", "stopping", "down", "unavailable")
 
 
 def snapshot(
     scheduler: Scheduler,
-    fleet: Fleet,
-    tallies: Mapping[str, Tally],
+    connected: Engines,
+    outcomes: Mapping[str, Outcomes],
     store: Store,
     plan: Plan | None,
     uptime: float,
 ) -> dict[str, Any]:
     segments, nbytes = store.usage()
     models = {
-        name: _model(scheduler, lane, fleet, plan) | asdict(tallies.get(name) or Tally())
-        for name, lane in scheduler.lanes.items()
+        name: _model(scheduler, model_queue, connected, plan)
+        | asdict(outcomes.get(name) or Outcomes())
+        for name, model_queue in scheduler.model_queues.items()
     }
-    settled = plan and not plan.unfinished and all(m.settled for m in fleet.members.values())
+    settled = plan and not plan.unfinished and all(m.settled for m in connected.records.values())
     return {
         "broker": {
             "pid": os.getpid(),
@@ -42,16 +43,16 @@ def snapshot(
         "shm": {"segments": segments, "bytes": nbytes},
         "inpaint": {"model": plan and plan.inpaint_model, "stand_in": plan and plan.stand_in},
         "notes": plan.notes if plan else [],
-        "engines": [_engine(e, fleet.members[name]) for name, e in scheduler.engines.items()],
+        "engines": [_engine(e, connected.records[name]) for name, e in scheduler.engines.items()],
         "models": models,
     }
 
 
-def _engine(engine: Engine, member: Member) -> dict[str, Any]:
-    spec, hello = engine.spec, member.hello
+def _engine(engine: Engine, record: EngineRecord) -> dict[str, Any]:
+    spec, hello = engine.spec, record.hello
     return {
         "id": spec.id,
-        "pid": member.pid,
+        "pid": record.pid,
         "model": spec.model,
         "device": spec.device,
         "tier": spec.tier,
@@ -60,7 +61,7 @@ def _engine(engine: Engine, member: Member) -> dict[str, Any]:
         "out_of_memory": bool(hello and hello.out_of_memory),
         "known_answer": hello and hello.known_answer,
         "networks": hello.networks if hello else {},
-        "gpu_claim_mb": member.plan and member.plan.gpu_claim_mb,
+        "gpu_claim_mb": record.plan and record.plan.gpu_claim_mb,
         "running": len(engine.runs),
         "threads": engine.threads if engine.runs else 0,
         "completed": engine.completed,
@@ -70,13 +71,15 @@ def _engine(engine: Engine, member: Member) -> dict[str, Any]:
     }
 
 
-def _model(scheduler: Scheduler, lane: Lane, fleet: Fleet, plan: Plan | None) -> dict[str, Any]:
-    engines = scheduler.usable(lane)
+def _model(
+    scheduler: Scheduler, model_queue: ModelQueue, connected: Engines, plan: Plan | None
+) -> dict[str, Any]:
+    engines = scheduler.usable(model_queue)
     state = min((engine.state for engine in engines), key=_BEST_FIRST.index, default="starting")
-    pool = plan.models.get(lane.model) if plan else None
+    pool = plan.models.get(model_queue.model) if plan else None
     warnings = [pool.warning if pool else None]
     for engine in engines:
-        if hello := fleet.members[engine.spec.id].hello:
+        if hello := connected.records[engine.spec.id].hello:
             warnings += hello.warnings
     if state != "unavailable":  # so its other engines serve, and the loss would go unseen
         down = {e.problem: e for e in engines if e.state == "unavailable"}.values()
@@ -85,10 +88,12 @@ def _model(scheduler: Scheduler, lane: Lane, fleet: Fleet, plan: Plan | None) ->
         "state": state,
         "problem": engines[0].problem if state == "unavailable" else None,
         "warning": " ".join(dict.fromkeys(filter(None, warnings))) or None,
-        "queued": len(lane.queue) + len(lane.cpu_queue),
-        "capacity": scheduler.capacity(lane),
-        "queued_bytes": lane.queue.nbytes + lane.cpu_queue.nbytes,
+        "queued": len(model_queue.queue) + len(model_queue.cpu_queue),
+        "capacity": scheduler.capacity(model_queue),
+        "queued_bytes": model_queue.queue.nbytes + model_queue.cpu_queue.nbytes,
         "running": len({run.job for engine in engines for run in engine.runs.values()}),
-        **{counter: lane.counts[counter] for counter in COUNTERS},
-        "batch_sizes": {str(size): count for size, count in sorted(lane.batch_sizes.items())},
+        **{counter: model_queue.counts[counter] for counter in COUNTERS},
+        "batch_sizes": {
+            str(size): count for size, count in sorted(model_queue.batch_sizes.items())
+        },
     }

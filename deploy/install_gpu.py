@@ -11,8 +11,8 @@ from pathlib import Path
 from point_pool import point
 from recipes import RUNTIMES, Command, recipe, why_none_fits
 
-from spillgate import builds
-from spillgate.machine import Gpu, visible_gpus
+from spillgate.host import builds
+from spillgate.host.machine import Gpu, visible_gpus
 
 
 def install(model: str, gpus: Sequence[Gpu], paddle_index: str) -> Path | None:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import recipes
 
-from spillgate import builds
-from spillgate.machine import visible_gpus
+from spillgate.host import builds
+from spillgate.host.machine import visible_gpus
 
 
 def installed_cuda() -> tuple[int, int] | None:

@@ -3,7 +3,7 @@
 import sys
 
 from engines.lama.gpu import obstacle
-from spillgate.machine import visible_gpus
+from spillgate.host.machine import visible_gpus
 
 if __name__ == "__main__":
     if not (gpus := visible_gpus()):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from spillgate import builds
-from spillgate.builds import Build
-from spillgate.machine import Gpu
+from spillgate.host import builds
+from spillgate.host.builds import Build
+from spillgate.host.machine import Gpu
 
 Command = list[str]  # pip's arguments
 

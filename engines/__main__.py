@@ -15,9 +15,9 @@ from engines import probe
 from engines.loop import EngineLoop
 from engines.model import Unavailable
 from engines.registry import claim_device, problem_of
-from spillgate import process
-from spillgate.instance import Instance
-from spillgate.plan import Description, EnginePlan, Plan
+from spillgate.host import process
+from spillgate.host.instance import Instance
+from spillgate.host.plan import Description, EnginePlan, Plan
 
 log = structlog.get_logger()
 

@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from engines import cuda, loading
 from engines.model import Job, Model, check_any
 from shm import Store
-from spillgate import tensors, wire
 from spillgate.errors import Code, SpillgateError
+from spillgate.protocol import tensors, wire
+from spillgate.protocol.tensors import Frame
 from spillgate.result import Result
 from spillgate.signature import check_inputs
-from spillgate.tensors import Frame
 from spillgate.validation import invalid
 
 log = structlog.get_logger()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.model import Job, Model, Unavailable
-from spillgate.wire import cost_of
+from spillgate.protocol.wire import cost_of
 
 MOST_CRASHES = 3
 

@@ -23,10 +23,10 @@ from engines.memory import MemoryLimit
 from engines.model import Job, Model, Unavailable
 from engines.registry import build, problem_of
 from shm import Store
-from spillgate import sockets, tensors, wire
-from spillgate.instance import Instance
-from spillgate.plan import EnginePlan
-from spillgate.tensors import Frame
+from spillgate.host.instance import Instance
+from spillgate.host.plan import EnginePlan
+from spillgate.protocol import sockets, tensors, wire
+from spillgate.protocol.tensors import Frame
 
 log = structlog.get_logger()
 

@@ -18,8 +18,8 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel, ConfigDict
 
 from spillgate.errors import Code, SpillgateError
-from spillgate.machine import Gpu
-from spillgate.plan import NO_GPU_RUNTIME, GpuSetup
+from spillgate.host.machine import Gpu
+from spillgate.host.plan import NO_GPU_RUNTIME, GpuSetup
 from spillgate.result import Array, Result
 from spillgate.signature import Input, Signature
 

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from engines.registry import build
+from spillgate.host.plan import Description, EnginePlan, GpuOffer, GpuSetup
 from spillgate.launch.probe import NOT_DOWNLOADED
-from spillgate.plan import Description, EnginePlan, GpuOffer, GpuSetup
 
 # The packages behind each extra whose versions a bug report needs.
 RUNTIMES = {

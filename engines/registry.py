@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from engines.model import Model, Setup, Unavailable
-from spillgate.plan import EnginePlan
+from spillgate.host.plan import EnginePlan
 from spillgate.validation import explain
 
 

@@ -10,10 +10,10 @@ import uvloop
 from aiohttp import web
 
 from gateway.app import create_app, drain
-from spillgate import process
-from spillgate.opencv import cv2
+from spillgate.host import process
+from spillgate.pictures.opencv import cv2
 from spillgate.settings import Settings, SettingsError
-from spillgate.settings.spare import load_or_spare
+from spillgate.settings.fallback import load_or_fallback
 
 # After the grace period, the time that a finished reply has to leave.
 LAST_WRITES_SECONDS = 2
@@ -44,7 +44,7 @@ async def serve(settings: Settings) -> None:
 
 def main() -> None:
     try:
-        settings = load_or_spare()
+        settings = load_or_fallback()
         process.begin(os.environ.get("SUPERVISOR_PROCESS_NAME", "gateway"), settings.log_level)
         cv2.setNumThreads(1)  # requests run side by side, and the engines want the cores
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

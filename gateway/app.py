@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from gateway import middleware
+from gateway.http import middleware
 from gateway.routes import infer, iopaint, ocr, site, status, tasks
 from gateway.services import SERVICES, Services
 from gateway.tasks.runner import RUNNER, TaskRunner

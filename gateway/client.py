@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from spillgate import AsyncClient, Code, Result, SpillgateError, wire
-from spillgate.session import Call
+from spillgate import AsyncClient, Code, Result, SpillgateError
+from spillgate.client.session import Call
+from spillgate.protocol import wire
 
 
 class GatewayClient(AsyncClient):

@@ -13,8 +13,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from spillgate.histogram import BOUNDS
-from spillgate.machine import gpu_loads
+from spillgate.host.machine import gpu_loads
+from spillgate.protocol.histogram import BOUNDS
 
 BATCH_BOUNDS = (1, 2, 4, 8, 16, 32, 64)
 OUTCOMES = ("completed", "failed", "cancelled", "rejected")

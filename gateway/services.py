@@ -7,14 +7,14 @@ from typing import TypeVar, TypeVarTuple
 
 from aiohttp import web
 
-from gateway.access import Gate
-from gateway.budget import Budget
 from gateway.client import GatewayClient
-from gateway.traffic import Traffic
+from gateway.http.access import Gate
+from gateway.http.budget import Budget
+from gateway.http.traffic import Traffic
 from spillgate import Code, SpillgateError
-from spillgate.instance import Instance
-from spillgate.machine import usable_cores
-from spillgate.plan import Plan, PlanFile
+from spillgate.host.instance import Instance
+from spillgate.host.machine import usable_cores
+from spillgate.host.plan import Plan, PlanFile
 from spillgate.settings import Settings
 
 T = TypeVar("T")

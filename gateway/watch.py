@@ -10,7 +10,8 @@ from aiohttp import web
 
 from gateway.services import SERVICES
 from gateway.tasks.runner import RUNNER
-from spillgate import Code, SpillgateError, supervision
+from spillgate import Code, SpillgateError
+from spillgate.host import supervision
 
 ROUND_SECONDS = 1.0
 LIVELOCK_SECONDS = 60  # of silence, after which even a broker that runs is replaced

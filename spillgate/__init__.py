@@ -1,7 +1,7 @@
-"""Spillgate's clients. `spillgate up` runs the server."""
+"""Spillgate's clients, and what its processes share. `spillgate up` runs the server."""
 
-from spillgate.async_client import AsyncClient
-from spillgate.client import Client
+from spillgate import aliases  # noqa: F401  # first, so that it sees every other import
+from spillgate.client import AsyncClient, Client
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Result
 

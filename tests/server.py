@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from spillgate import AsyncClient, Client
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 from spillgate.settings.sources import INHERITED, PREFIX
 
 ROOT = Path(__file__).parent.parent

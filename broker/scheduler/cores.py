@@ -1,6 +1,6 @@
 """One budget of cores for every CPU engine."""
 
-from broker.scheduler.lane import Lane
+from broker.scheduler.model_queue import ModelQueue
 from broker.scheduler.state import Engine
 
 
@@ -9,7 +9,7 @@ class Cores:
         self.budget = budget
         self.busy: dict[str, Engine] = {}  # in the order in which they began
 
-    def allow(self, lane: Lane, engine: Engine) -> bool:
+    def allow(self, model_queue: ModelQueue, engine: Engine) -> bool:
         """May this engine take work now?
 
         A model whose primaries are all idle may go one over the budget. Otherwise a job of
@@ -18,8 +18,8 @@ class Cores:
         if not engine.on_cpu or engine.runs or len(self.busy) < self.budget:
             return True
         if engine.spec.tier == "primary":
-            return not any(e.runs and e.on_cpu for e in lane.primaries)
-        return lane.primary_gone and not lane.cores_held
+            return not any(e.runs and e.on_cpu for e in model_queue.primaries)
+        return model_queue.primary_gone and not model_queue.cores_held
 
     def shares(self) -> dict[str, int]:
         """Each busy engine has one thread. Those that can use more share the spare cores."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from broker.scheduler.state import EngineSpec, Job
 from spillgate.errors import SpillgateError
-from spillgate.wire import EngineState
+from spillgate.protocol.wire import EngineState
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 import math
 
-from broker.scheduler.lane import Lane
+from broker.scheduler.model_queue import ModelQueue
 from broker.scheduler.state import Engine, Job, Run
 
 # How far a duration may be from its forecast, as a share of it.
@@ -26,19 +26,21 @@ def free_in(engine: Engine, pace: float, now: float) -> float:
     return abs(engine.due(pace) - now)
 
 
-def overflow_gains(lane: Lane, engine: Engine, job: Job, now: float) -> bool:
+def overflow_gains(model_queue: ModelQueue, engine: Engine, job: Job, now: float) -> bool:
     """Would this idle overflow engine finish `job` before the others could get through to it?"""
-    pace = lane.pace(engine)
+    pace = model_queue.pace(engine)
     if pace is None:
-        return lane.primary_gone and not any(e.state == "loading" for e in lane.overflows)
+        return model_queue.primary_gone and not any(
+            e.state == "loading" for e in model_queue.overflows
+        )
     duration = job.cost * pace + (load_time(engine) if engine.state == "empty" else 0.0)
-    count, cost = lane.queue.ahead_of_callers_end(job)
-    for other in lane.engines:
+    count, cost = model_queue.queue.ahead_of_callers_end(job)
+    for other in model_queue.engines:
         if other is engine or other.state not in ("starting", "loading", "ready"):
             continue
         if other.spec.tier == "overflow" and other.state != "loading" and not other.runs:
             continue  # it faces the same choice, and must not leave it to this one
-        other_pace = lane.pace(other)
+        other_pace = model_queue.pace(other)
         if other_pace is None:
             return False  # a primary that is loading for the first time
         window = duration - free_in(other, other_pace, now)
@@ -50,12 +52,12 @@ def overflow_gains(lane: Lane, engine: Engine, job: Job, now: float) -> bool:
     return True
 
 
-def takeover(lane: Lane, primary: Engine, now: float) -> tuple[Run | None, float]:
+def takeover(model_queue: ModelQueue, primary: Engine, now: float) -> tuple[Run | None, float]:
     """The overflow run that an idle primary would beat by most; else when to look again."""
     best, best_gain, look_again = None, 0.0, math.inf
-    own_pace = lane.pace(primary)
-    for engine in lane.overflows:
-        pace = lane.pace(engine) if engine.runs else None
+    own_pace = model_queue.pace(primary)
+    for engine in model_queue.overflows:
+        pace = model_queue.pace(engine) if engine.runs else None
         if pace is None or own_pace is None:
             continue
         duration = sum(run.job.cost for run in engine.runs.values()) * pace / engine.threads

@@ -10,7 +10,7 @@ from sortedcontainers import SortedList
 
 from broker.scheduler import events as ev
 from broker.scheduler.cores import Cores
-from broker.scheduler.lane import Lane
+from broker.scheduler.model_queue import ModelQueue
 from broker.scheduler.placement import Placement, Planner
 from broker.scheduler.state import Engine, Job, Policy, Run
 from spillgate.errors import Code, SpillgateError
@@ -24,7 +24,7 @@ _NEEDIEST_FIRST = attrgetter("cores_held", "last_served")
 class Scheduler:
     def __init__(self, policy: Policy, models: Iterable[str], first_run: int = 1) -> None:
         self.policy = policy
-        self.lanes = {model: Lane(model) for model in models}
+        self.model_queues = {model: ModelQueue(model) for model in models}
         self.engines: dict[str, Engine] = {}
         self.jobs: dict[int, Job] = {}
         self.runs: dict[int, Run] = {}
@@ -62,15 +62,15 @@ class Scheduler:
         self, model: str, nbytes: int = 0, admitted: bool = False, spills: bool = True
     ) -> SpillgateError | None:
         """Why a job for `model` would be refused now, if it would."""
-        lane = self.lanes.get(model)
-        if lane is None:
-            known = ", ".join(self.lanes)
+        model_queue = self.model_queues.get(model)
+        if model_queue is None:
+            known = ", ".join(self.model_queues)
             return SpillgateError(
                 Code.UNKNOWN_MODEL, f"unknown model '{model}'; there are: {known}"
             )
-        if error := self.unavailability(lane, spills):
+        if error := self.unavailability(model_queue, spills):
             return error
-        queue, policy = lane.queue, self.policy
+        queue, policy = model_queue.queue, self.policy
         if not queue:
             return None
         if len(queue) >= policy.max_queued_jobs + admitted * HEADROOM_JOBS:
@@ -80,35 +80,35 @@ class Scheduler:
         else:
             return None
         # By then a tenth of the queue has gone.
-        retry_after = min(60, max(1, round(lane.drain_seconds() / 10)))
+        retry_after = min(60, max(1, round(model_queue.drain_seconds() / 10)))
         text = f"the queue of {model} is full, at its limit of {limit}"
         return SpillgateError(Code.OVERLOADED, text, retry_after)
 
-    def usable(self, lane: Lane) -> list[Engine]:
-        return lane.primaries if self.policy.overflow == "off" else lane.engines
+    def usable(self, model_queue: ModelQueue) -> list[Engine]:
+        return model_queue.primaries if self.policy.overflow == "off" else model_queue.engines
 
-    def capacity(self, lane: Lane) -> int:
+    def capacity(self, model_queue: ModelQueue) -> int:
         """The jobs that a model's engines can hold at once."""
-        return sum(e.spec.concurrency * e.spec.max_batch for e in self.usable(lane))
+        return sum(e.spec.concurrency * e.spec.max_batch for e in self.usable(model_queue))
 
-    def unavailability(self, lane: Lane, spills: bool = True) -> SpillgateError | None:
-        engines = self.usable(lane) if spills else lane.primaries
+    def unavailability(self, model_queue: ModelQueue, spills: bool = True) -> SpillgateError | None:
+        engines = self.usable(model_queue) if spills else model_queue.primaries
         if not engines or any(engine.state != "unavailable" for engine in engines):
             return None
-        text = f"{lane.model} is unavailable: {engines[0].problem}"
+        text = f"{model_queue.model} is unavailable: {engines[0].problem}"
         return SpillgateError(Code.MODEL_UNAVAILABLE, text)
 
     # Events
 
     def _submitted(self, job: Job) -> None:
         if error := self.refusal(job.model, job.nbytes, job.admitted, job.spills):
-            if lane := self.lanes.get(job.model):
-                lane.counts["rejected"] += 1
+            if model_queue := self.model_queues.get(job.model):
+                model_queue.counts["rejected"] += 1
             self._actions.append(ev.Finish(job.id, error))
             return
         job.arrived = self._now
         self.jobs[job.id] = job
-        self.lanes[job.model].queue.add(job)
+        self.model_queues[job.model].queue.add(job)
         if job.deadline is not None:
             self._deadlines.add((job.deadline, job.id))
 
@@ -131,15 +131,17 @@ class Scheduler:
         else:
             job.needs_cpu = True
             self._retry(job)
-            self._fail_stranded(self.lanes[job.model], event.error)
+            self._fail_stranded(self.model_queues[job.model], event.error)
 
     def _engine_changed(self, event: ev.EngineChanged) -> None:
         spec = event.spec
-        lane = self.lanes.setdefault(spec.model, Lane(spec.model))
+        model_queue = self.model_queues.setdefault(spec.model, ModelQueue(spec.model))
         engine = self.engines.get(spec.id)
         if engine is None:
             engine = self.engines[spec.id] = Engine(spec, since=self._now)
-            (lane.primaries if spec.tier == "primary" else lane.overflows).append(engine)
+            (model_queue.primaries if spec.tier == "primary" else model_queue.overflows).append(
+                engine
+            )
         if event.state not in ("ready", "stopping"):
             self._lose_runs(engine, blame=(engine.state, event.state) == ("ready", "down"))
         elif event.warm_up and engine.speed.pace is None:
@@ -149,22 +151,24 @@ class Scheduler:
         engine.spec, engine.state, engine.problem = spec, event.state, event.problem
         if event.load_seconds is not None:
             engine.load_seconds = event.load_seconds
-        self._fail_hopeless(lane)
+        self._fail_hopeless(model_queue)
 
     def _engine_removed(self, engine: Engine) -> None:
-        lane = self.lanes[engine.spec.model]
+        model_queue = self.model_queues[engine.spec.model]
         self._lose_runs(engine, blame=False)
-        (lane.primaries if engine.spec.tier == "primary" else lane.overflows).remove(engine)
-        self._fail_hopeless(lane)
+        (model_queue.primaries if engine.spec.tier == "primary" else model_queue.overflows).remove(
+            engine
+        )
+        self._fail_hopeless(model_queue)
 
-    def _fail_hopeless(self, lane: Lane) -> None:
+    def _fail_hopeless(self, model_queue: ModelQueue) -> None:
         """End the jobs that none of the model's engines can ever take."""
-        if self.unavailability(lane, spills=False):
-            for job in [*lane.queue, *lane.cpu_queue]:
-                if error := self.unavailability(lane, job.spills):
+        if self.unavailability(model_queue, spills=False):
+            for job in [*model_queue.queue, *model_queue.cpu_queue]:
+                if error := self.unavailability(model_queue, job.spills):
                     self._finish(job, error)
         text = "the job does not fit on the GPU"
-        self._fail_stranded(lane, SpillgateError(Code.GPU_OUT_OF_MEMORY, text))
+        self._fail_stranded(model_queue, SpillgateError(Code.GPU_OUT_OF_MEMORY, text))
 
     def _lose_runs(self, engine: Engine, blame: bool) -> None:
         runs = list(engine.runs.values())
@@ -182,10 +186,10 @@ class Scheduler:
             else:
                 self._retry(job)
 
-    def _fail_stranded(self, lane: Lane, error: SpillgateError) -> None:
+    def _fail_stranded(self, model_queue: ModelQueue, error: SpillgateError) -> None:
         """Jobs that wait for a CPU engine fail if the model has none."""
-        if not any(e.on_cpu and e.state != "unavailable" for e in self.usable(lane)):
-            for job in list(lane.cpu_queue):
+        if not any(e.on_cpu and e.state != "unavailable" for e in self.usable(model_queue)):
+            for job in list(model_queue.cpu_queue):
                 self._finish(job, error)
 
     def _expire(self) -> None:
@@ -198,14 +202,14 @@ class Scheduler:
 
     def _retry(self, job: Job) -> None:
         if not job.runs:
-            lane = self.lanes[job.model]
-            lane.counts["retried"] += 1
-            lane.queue_of(job).add(job)
+            model_queue = self.model_queues[job.model]
+            model_queue.counts["retried"] += 1
+            model_queue.queue_of(job).add(job)
 
     def _finish(self, job: Job, error: SpillgateError | None, winner: Run | None = None) -> None:
-        lane = self.lanes[job.model]
+        model_queue = self.model_queues[job.model]
         del self.jobs[job.id]
-        if job in (queue := lane.queue_of(job)):
+        if job in (queue := model_queue.queue_of(job)):
             queue.remove(job)
         if job.deadline is not None:
             self._deadlines.remove((job.deadline, job.id))
@@ -213,10 +217,10 @@ class Scheduler:
             run.wanted = False
             self._actions.append(ev.Stop(run.engine.spec.id, run.id))
         if error is None:
-            lane.counts["completed"] += 1
+            model_queue.counts["completed"] += 1
         else:
             left = error.code in (Code.CANCELLED, Code.DEADLINE_EXCEEDED)
-            lane.counts["cancelled" if left else "failed"] += 1
+            model_queue.counts["cancelled" if left else "failed"] += 1
         started = winner.started if winner else self._now
         self._actions.append(ev.Finish(job.id, error, started - job.arrived, self._now - started))
 
@@ -231,25 +235,27 @@ class Scheduler:
             del engine.batches[run.batch]
         if engine.on_cpu and not engine.runs:
             del self.cores.busy[engine.spec.id]
-            self.lanes[engine.spec.model].cores_held -= 1
+            self.model_queues[engine.spec.model].cores_held -= 1
 
     # Dispatch
 
     def _dispatch(self) -> None:
         planner = Planner(self.policy, self.cores, self._now)
         # Only overflow engines have anything to do with an empty queue.
-        while lanes := [n for n in self.lanes.values() if n.overflows or n.queue or n.cpu_queue]:
+        while model_queues := [
+            n for n in self.model_queues.values() if n.overflows or n.queue or n.cpu_queue
+        ]:
             # A core that comes free goes to the model that holds the fewest.
-            lanes.sort(key=_NEEDIEST_FIRST)
-            for lane in lanes:
-                if placement := planner.next(lane):
-                    self._place(lane, placement)
+            model_queues.sort(key=_NEEDIEST_FIRST)
+            for model_queue in model_queues:
+                if placement := planner.next(model_queue):
+                    self._place(model_queue, placement)
                     break
             else:
                 break
         self.wake_at = min(planner.wake_at, self._deadlines[0][0] if self._deadlines else math.inf)
 
-    def _place(self, lane: Lane, placement: Placement) -> None:
+    def _place(self, model_queue: ModelQueue, placement: Placement) -> None:
         engine, name = placement.engine, placement.engine.spec.id
         if not placement.jobs:
             loading = engine.state == "empty"
@@ -260,24 +266,24 @@ class Scheduler:
         engine.account(self._now)
         if engine.on_cpu and not engine.runs:
             self.cores.busy[name] = engine
-            lane.cores_held += 1
+            model_queue.cores_held += 1
         if placement.in_turn:
-            lane.queue_of(placement.jobs[0]).note_served(placement.jobs[0])
+            model_queue.queue_of(placement.jobs[0]).note_served(placement.jobs[0])
         ids = [next(self._run_ids) for _ in placement.jobs]
         for run_id, job in zip(ids, placement.jobs, strict=True):
             if job.runs:
-                lane.counts["taken_over"] += 1
+                model_queue.counts["taken_over"] += 1
             else:
-                lane.queue_of(job).remove(job)
-                lane.counts["overflowed"] += engine.spec.tier == "overflow"
+                model_queue.queue_of(job).remove(job)
+                model_queue.counts["overflowed"] += engine.spec.tier == "overflow"
             run = self.runs[run_id] = engine.runs[run_id] = Run(
                 run_id, job, engine, ids[0], self._now
             )
             job.runs.append(run)
         engine.batches[ids[0]] = len(ids)
         engine.promised = False
-        lane.batch_sizes[len(ids)] += 1
-        lane.last_served = ids[0]
+        model_queue.batch_sizes[len(ids)] += 1
+        model_queue.last_served = ids[0]
         self._actions.append(ev.Start(name, [(i, self.runs[i].job.id) for i in ids]))
 
     def _share_cores(self) -> None:
@@ -296,11 +302,13 @@ class Scheduler:
     def check_invariants(self) -> None:
         """Tests call this after every event."""
         queued = []
-        for lane in self.lanes.values():
-            for queue in (lane.queue, lane.cpu_queue):
+        for model_queue in self.model_queues.values():
+            for queue in (model_queue.queue, model_queue.cpu_queue):
                 queue.check_invariants()
                 queued += [job.id for job in queue]
-            assert lane.cores_held == sum(e.on_cpu and bool(e.runs) for e in lane.engines)
+            assert model_queue.cores_held == sum(
+                e.on_cpu and bool(e.runs) for e in model_queue.engines
+            )
         running = {run.job.id for run in self.runs.values() if run.wanted}
         assert sorted([*queued, *running]) == sorted(self.jobs), "a job is queued or running"
         assert list(self._deadlines) == sorted(
@@ -316,5 +324,5 @@ class Scheduler:
             assert (name in self.cores.busy) == (engine.on_cpu and bool(engine.runs))
         threads = sum(engine.threads for engine in self.cores.busy.values())
         assert threads <= max(self.policy.cores, len(self.cores.busy))
-        assert len(self.cores.busy) <= self.policy.cores + 2 * len(self.lanes)
+        assert len(self.cores.busy) <= self.policy.cores + 2 * len(self.model_queues)
         assert self.wake_at > self._now

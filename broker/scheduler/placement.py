@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from broker.scheduler import batching, forecast
 from broker.scheduler.cores import Cores
-from broker.scheduler.lane import Lane
+from broker.scheduler.model_queue import ModelQueue
 from broker.scheduler.queue import FairQueue
 from broker.scheduler.state import Engine, Job, Policy
 
@@ -27,20 +27,22 @@ class Planner:
         self._now = now
         self.wake_at = math.inf
 
-    def next(self, lane: Lane) -> Placement | None:
-        spills = bool(lane.overflows) and self._policy.overflow != "off"
-        if lane.cpu_queue and (placement := self._off_the_gpu(lane, spills)):
+    def next(self, model_queue: ModelQueue) -> Placement | None:
+        spills = bool(model_queue.overflows) and self._policy.overflow != "off"
+        if model_queue.cpu_queue and (placement := self._off_the_gpu(model_queue, spills)):
             return placement
-        if not lane.queue:
-            return (self._take_over(lane) or self._unload(lane)) if spills else None
-        if placement := self._serve(lane, lane.queue, lane.primaries):
+        if not model_queue.queue:
+            return (self._take_over(model_queue) or self._unload(model_queue)) if spills else None
+        if placement := self._serve(model_queue, model_queue.queue, model_queue.primaries):
             return placement
-        return (self._spill(lane) or self._unload(lane)) if spills else None
+        return (self._spill(model_queue) or self._unload(model_queue)) if spills else None
 
-    def _serve(self, lane: Lane, queue: FairQueue, engines: list[Engine]) -> Placement | None:
+    def _serve(
+        self, model_queue: ModelQueue, queue: FairQueue, engines: list[Engine]
+    ) -> Placement | None:
         """Give the head of the queue to the least busy engine, and among those the fastest."""
         first = queue.first()
-        roomy = [e for e in engines if e.has_room(first) and self._cores.allow(lane, e)]
+        roomy = [e for e in engines if e.has_room(first) and self._cores.allow(model_queue, e)]
         if not roomy:
             return None
         engine = min(roomy, key=lambda e: (len(e.batches), e.on_cpu, e.speed.pace or 0.0))
@@ -51,66 +53,72 @@ class Planner:
             return None
         return Placement(engine, batch, in_turn=True)
 
-    def _off_the_gpu(self, lane: Lane, spills: bool) -> Placement | None:
-        cpus = [e for e in (lane.engines if spills else lane.primaries) if e.on_cpu]
-        if placement := self._serve(lane, lane.cpu_queue, cpus):
+    def _off_the_gpu(self, model_queue: ModelQueue, spills: bool) -> Placement | None:
+        cpus = [e for e in (model_queue.engines if spills else model_queue.primaries) if e.on_cpu]
+        if placement := self._serve(model_queue, model_queue.cpu_queue, cpus):
             return placement
         if any(e.state in ("loading", "ready") for e in cpus):
             return None
         return next((Placement(e, []) for e in cpus if e.state == "empty"), None)
 
-    def _spill(self, lane: Lane) -> Placement | None:
-        queue = lane.queue
-        if lane.primary_gone and (placement := self._serve(lane, queue, lane.overflows)):
+    def _spill(self, model_queue: ModelQueue) -> Placement | None:
+        queue = model_queue.queue
+        if model_queue.primary_gone and (
+            placement := self._serve(model_queue, queue, model_queue.overflows)
+        ):
             return placement
         if (last := queue.last_spillable()) is None:
             return None
-        loading = sum(e.state == "loading" for e in lane.overflows)
+        loading = sum(e.state == "loading" for e in model_queue.overflows)
         # Loading takes a core too, and is no use to an engine that would then be denied one.
         may_load = len(self._cores.busy) + loading < self._cores.budget or (
-            lane.primary_gone and not loading and not lane.cores_held
+            model_queue.primary_gone and not loading and not model_queue.cores_held
         )
         idle = [
             e
-            for e in lane.overflows
+            for e in model_queue.overflows
             if (e.state == "empty" and may_load)
-            or (e.state == "ready" and not e.runs and self._cores.allow(lane, e))
+            or (e.state == "ready" and not e.runs and self._cores.allow(model_queue, e))
         ]
-        for engine in sorted(idle, key=lambda e: (e.state == "empty", lane.pace(e) or 0.0)):
-            if self._policy.overflow == "eager" and not lane.primary_gone:
+        for engine in sorted(idle, key=lambda e: (e.state == "empty", model_queue.pace(e) or 0.0)):
+            if self._policy.overflow == "eager" and not model_queue.primary_gone:
                 job = queue.newest()
-                goes = self._eager(lane, engine, job, loading)
+                goes = self._eager(model_queue, engine, job, loading)
             else:
                 job = last
-                goes = forecast.overflow_gains(lane, engine, job, self._now)
+                goes = forecast.overflow_gains(model_queue, engine, job, self._now)
             if goes:
                 return Placement(engine, [job] if engine.state == "ready" else [])
         return None
 
-    def _eager(self, lane: Lane, engine: Engine, job: Job, loading: int) -> bool:
+    def _eager(self, model_queue: ModelQueue, engine: Engine, job: Job, loading: int) -> bool:
         """The obvious rule: if no primary is free, take a slot that is, or soon comes, free."""
-        if not job.spills or any(primary.has_room(job) for primary in lane.primaries):
+        if not job.spills or any(primary.has_room(job) for primary in model_queue.primaries):
             return False
         young = self._now - job.arrived <= self._policy.eager_wait
         if engine.state == "empty":
-            return young and loading < len(lane.queue)
+            return young and loading < len(model_queue.queue)
         return young or engine.promised
 
-    def _take_over(self, lane: Lane) -> Placement | None:
+    def _take_over(self, model_queue: ModelQueue) -> Placement | None:
         if self._policy.overflow != "adaptive":
             return None
-        for primary in lane.primaries:
-            if primary.state == "ready" and not primary.runs and self._cores.allow(lane, primary):
-                run, look_again = forecast.takeover(lane, primary, self._now)
+        for primary in model_queue.primaries:
+            if (
+                primary.state == "ready"
+                and not primary.runs
+                and self._cores.allow(model_queue, primary)
+            ):
+                run, look_again = forecast.takeover(model_queue, primary, self._now)
                 if run:
                     return Placement(primary, [run.job])
                 self._wake(look_again)
         return None
 
-    def _unload(self, lane: Lane) -> Placement | None:
-        if lane.cpu_queue or (lane.queue and lane.primary_gone):
+    def _unload(self, model_queue: ModelQueue) -> Placement | None:
+        if model_queue.cpu_queue or (model_queue.queue and model_queue.primary_gone):
             return None
-        for engine in lane.overflows:
+        for engine in model_queue.overflows:
             if engine.state == "ready" and not engine.runs and engine.spec.idle_unload is not None:
                 due = engine.since + engine.spec.idle_unload
                 if due <= self._now:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from spillgate.wire import EngineState, Priority, Tier
+from spillgate.protocol.wire import EngineState, Priority, Tier
 
 
 @dataclass(frozen=True)

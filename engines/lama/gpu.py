@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from engines.model import GpuSetup
-from spillgate import builds
-from spillgate.machine import Gpu
+from spillgate.host import builds
+from spillgate.host.machine import Gpu
 
 MAX_BATCH = 8
 BATCH_MEGAPIXELS = 2.1  # eight of 512×512

@@ -8,7 +8,7 @@ from engines.ocr.options import TextOptions
 from engines.paddlekit.memory import TEXT_MB
 from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
-from spillgate.page import Direction
+from spillgate.documents.page import Direction
 
 
 class OcrParams(Fields):

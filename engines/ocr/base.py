@@ -12,8 +12,8 @@ from engines.paddlekit import installation, weights
 from engines.paddlekit.memory import HEADROOM
 from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import Runtime
-from spillgate import builds
-from spillgate.page import Line
+from spillgate.documents.page import Line
+from spillgate.host import builds
 from spillgate.result import Array
 from spillgate.signature import PICTURE
 

@@ -13,8 +13,8 @@ import numpy as np
 from engines.model import Job
 from engines.ocr.outlines import trace
 from engines.ocr.quads import sides
-from engines.paddlekit.lanes import side_by_side
 from engines.paddlekit.network import Network
+from engines.paddlekit.parallel import side_by_side
 from spillgate.result import Array
 
 STRIDE = 32  # the network's input is a multiple of this

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from engines.model import Unavailable
 from engines.paddlekit.network import Network, remedy_for
-from spillgate.page import Line
+from spillgate.documents.page import Line
 from spillgate.result import Array
 
 # Lines of unequal lengths, so that a batch is padded. No 0 or 1, which resemble letters.

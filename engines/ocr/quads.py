@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spillgate.page import BBox, Line
+from spillgate.documents.page import BBox, Line
 from spillgate.result import Array
 
 TALL = 1.5  # an outline this much higher than wide holds a line that runs downwards

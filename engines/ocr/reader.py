@@ -14,7 +14,7 @@ from engines.ocr.orientation import Orientation, witnesses
 from engines.ocr.quads import TALL, Frame, TextLine, sides
 from engines.ocr.recognizer import Recognizer
 from engines.paddlekit.network import Networks
-from spillgate.page import Direction, Page
+from spillgate.documents.page import Direction, Page
 from spillgate.result import Array
 
 NOISE = 0.3  # a reading less sure than this is of something that is no text

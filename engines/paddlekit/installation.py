@@ -4,8 +4,8 @@ import re
 from importlib import metadata
 from pathlib import Path
 
-from spillgate import builds
-from spillgate.machine import Gpu
+from spillgate.host import builds
+from spillgate.host.machine import Gpu
 
 # Each GPU build's distribution, and the file in which it names its release of CUDA.
 _BUILDS: dict[builds.Runtime, tuple[str, str]] = {

@@ -10,7 +10,7 @@ from pydantic import ConfigDict
 from engines.model import Fields, Job, Model, Result, Setup
 from engines.ocr import Ocr
 from engines.structure import Structure
-from spillgate.page import Direction
+from spillgate.documents.page import Direction
 from spillgate.result import Array
 
 

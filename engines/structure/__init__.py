@@ -9,7 +9,7 @@ from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
 from engines.structure.options import TABLE_MODEL, StructureOptions
 from engines.structure.pipeline import load_pipeline, parts_of
-from spillgate.page import Direction
+from spillgate.documents.page import Direction
 
 
 class StructureParams(Fields):

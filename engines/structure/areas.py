@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engines.ocr.quads import TextLine, bounds
-from spillgate.page import BlockType
+from spillgate.documents.page import BlockType
 from spillgate.result import Array
 
 # The layout models' labels. Any other is text.

@@ -4,8 +4,8 @@ import numpy as np
 
 from engines.model import Job
 from engines.ocr.reader import Reader, Reading, Upright
-from engines.paddlekit.lanes import side_by_side
 from engines.paddlekit.network import Network
+from engines.paddlekit.parallel import side_by_side
 from engines.structure.areas import Area, distinct
 from engines.structure.sheets import sheets
 from spillgate.result import Array

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from engines.structure.areas import Area
-from spillgate.page import BBox
+from spillgate.documents.page import BBox
 
 _INLINE = re.compile(r"[\\`*_\[\]$|~]")
 _OPENS_A_BLOCK = re.compile(r"^(?:(?=[#+=-])|\d+(?=[.)](?:\s|$)))")

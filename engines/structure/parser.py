@@ -14,7 +14,7 @@ from engines.structure.light import Light
 from engines.structure.paragraphs import text_of
 from engines.structure.seals import SealReader
 from engines.structure.tables import TableReader, rows_of
-from spillgate.page import Page
+from spillgate.documents.page import Page
 from spillgate.result import Array
 
 # What a page says of the areas with these labels that no model read.

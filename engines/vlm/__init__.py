@@ -109,7 +109,7 @@ class DeepSeekOcr(Model):
         warming_up = job.tensors["image"] is self._example
         max_tokens = WARM_UP_TOKENS if warming_up else self.options.max_tokens
         reader = Reader(self._vllm, self._profile, job, max_tokens, self.options.max_regions)
-        with self._vllm.deathwatch.attending(job, warming_up):
+        with self._vllm.watchdog.attending(job, warming_up):
             return Result(data={**reader.read(), "model": self.setup.name})
 
     def _claim(self) -> Claim:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spillgate.page import BBox
+from spillgate.documents.page import BBox
 
 
 def around(boxes: Sequence[BBox]) -> BBox:

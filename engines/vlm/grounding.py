@@ -7,7 +7,7 @@ it is whole, the text around a broken tag is kept, and no tag is ever passed on.
 import re
 from dataclasses import dataclass
 
-from spillgate.page import BBox
+from spillgate.documents.page import BBox
 
 GRID = 999  # coordinates run from 0 to this, across the image
 

@@ -10,8 +10,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from engines.model import Unavailable
-from spillgate import builds
-from spillgate.machine import Gpu
+from spillgate.host import builds
+from spillgate.host.machine import Gpu
 
 SUPPORTED = ("0.32", "0.33")  # 0.34 dropped DeepSeek-OCR's no-repeat processor
 PYPI_CUDA = (13, 0)  # other builds name theirs, as in 0.32.0+cu129

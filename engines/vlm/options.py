@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from engines.model import Fields
-from spillgate.page import Direction, Level
+from spillgate.documents.page import Direction, Level
 
 Language = Literal["zh", "en"]
 

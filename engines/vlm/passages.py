@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from engines.vlm import boxes, markup
 from engines.vlm.grounding import Span
-from spillgate.page import BBox, Block, BlockType
+from spillgate.documents.page import BBox, Block, BlockType
 
 _TYPES: dict[str, BlockType] = {
     "title": "title",

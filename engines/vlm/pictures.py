@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from spillgate.page import BBox
+from spillgate.documents.page import BBox
 from spillgate.result import Array
 
 LONGEST_SIDE = 3840  # six tiles in a row, which is the most that DeepSeek-OCR looks at

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engines.vlm.options import VlmOptions, Wording
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from typing import Any
 from engines.model import Job
 from engines.vlm import grounding, markup, passages, pictures, prompts
 from engines.vlm.generation import Generator
-from engines.vlm.interview import Interview, Question
 from engines.vlm.options import VlmParams
 from engines.vlm.passages import Passage
 from engines.vlm.profiles import Profile
 from engines.vlm.regions import Survey
-from spillgate.page import Entity
+from engines.vlm.requests import Question, Requests
+from spillgate.documents.page import Entity
 
 LOCATING_TOKENS = 1024
 MOST_SHRINKING = 2  # past which a warning says that small writing may be lost
@@ -20,7 +20,7 @@ class Reader:
     def __init__(
         self, generator: Generator, profile: Profile, job: Job, max_tokens: int, max_regions: int
     ) -> None:
-        self._interview = Interview(generator, job, max_tokens)
+        self._requests = Requests(generator, job, max_tokens)
         self._profile = profile
         self._params: VlmParams = job.params
         self._max_regions = max_regions
@@ -36,7 +36,7 @@ class Reader:
         parts = passages.of_layout(spans) if layout else passages.of_phrases(spans)
         if level == "max":
             found = [] if layout else _entities(parts)
-            survey = Survey(self._interview, self._profile, parts, self._max_regions)
+            survey = Survey(self._requests, self._profile, parts, self._max_regions)
             survey.run([box for span in located for box in span.boxes], self._whole)
             page |= {"regions": survey.regions, "entities": found + survey.entities}
         written = [part.markdown for part in parts] if layout else [passages.prose(spans)]
@@ -46,8 +46,8 @@ class Reader:
         if level != "min":
             page |= {"markdown": markdown, "blocks": [b for p in parts for b in p.blocks()]}
             if markdown and not page["blocks"]:
-                self._interview.warnings.append("the model gave no boxes, so there are no blocks")
-        return page | {"warnings": self._size_warnings() + self._interview.warnings}
+                self._requests.warnings.append("the model gave no boxes, so there are no blocks")
+        return page | {"warnings": self._size_warnings() + self._requests.warnings}
 
     def _first_pass(self) -> tuple[list[grounding.Span], list[grounding.Span]]:
         """The main answer and, at max, where the model sees seals."""
@@ -58,7 +58,7 @@ class Reader:
             questions.append(Question("the search for seals", prompt, self._whole, LOCATING_TOKENS))
         main, *seals = [
             grounding.parse(answer, self._width, self._height)
-            for answer in self._interview.ask(questions)
+            for answer in self._requests.ask(questions)
         ]
         return main, seals[0] if seals else []
 

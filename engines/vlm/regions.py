@@ -7,10 +7,10 @@ line; lines that stand together are an inscription. What is read joins the page'
 from collections.abc import Sequence
 
 from engines.vlm import boxes, grounding, markup, passages, pictures, prompts
-from engines.vlm.interview import Interview, Question
 from engines.vlm.passages import Passage
 from engines.vlm.profiles import Profile
-from spillgate.page import BBox, Entity, Region
+from engines.vlm.requests import Question, Requests
+from spillgate.documents.page import BBox, Entity, Region
 
 SEAL_TOKENS = 128
 DESCRIPTION_TOKENS = 1024
@@ -19,12 +19,12 @@ LINES_TOKENS = 4096
 
 class Survey:
     def __init__(
-        self, interview: Interview, profile: Profile, parts: list[Passage], max_regions: int
+        self, requests: Requests, profile: Profile, parts: list[Passage], max_regions: int
     ) -> None:
         """`parts` is changed in place."""
         self.regions: list[Region] = []
         self.entities: list[Entity] = []
-        self._interview = interview
+        self._requests = requests
         self._profile = profile
         self._parts = parts
         self._max_regions = max_regions
@@ -39,17 +39,17 @@ class Survey:
             subjects.insert(0, (picture, whole))
         if (extra := len(subjects) - self._max_regions) > 0:
             warning = f"{extra} of {len(subjects)} figures and seals were not examined"
-            self._interview.warnings.append(warning)
+            self._requests.warnings.append(warning)
             del subjects[self._max_regions :]
         asked = [self._questions(part, box) for part, box in subjects]
-        answers = iter(self._interview.ask([question for some in asked for question in some]))
+        answers = iter(self._requests.ask([question for some in asked for question in some]))
         for (part, box), questions in zip(subjects, asked, strict=True):
             record = self._record_seal if part.type == "seal" else self._record_figure
             record(part, box, *[next(answers) for _ in questions])
 
     def _add_seals(self, located: Sequence[BBox]) -> None:
         """Asked for a thing, the model may point somewhere regardless, so the ink must agree."""
-        image = self._interview.job.tensors["image"]
+        image = self._requests.job.tensors["image"]
         for box in located:
             if not pictures.has_red_ink(pictures.crop(image, box)):
                 continue
@@ -64,12 +64,12 @@ class Survey:
                 same[0].type = "seal"
 
     def _questions(self, part: Passage, box: BBox) -> list[Question]:
-        profile, interview = self._profile, self._interview
+        profile, requests = self._profile, self._requests
         name = f"the {part.type} at {box}"
         if part.type == "seal":
             return [Question(name, prompts.framed(profile, profile.wording.text), box, SEAL_TOKENS)]
-        tokens = interview.generator.special_tokens
-        describe = prompts.description(profile, interview.job.params, tokens)
+        tokens = requests.generator.special_tokens
+        describe = prompts.description(profile, requests.job.params, tokens)
         questions = [Question(f"the description of {name}", describe, box, DESCRIPTION_TOKENS)]
         if profile.grounding:
             read = prompts.framed(profile, profile.grounding.lines)

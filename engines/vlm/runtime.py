@@ -12,10 +12,10 @@ from engines import children
 from engines.model import Job
 from engines.vlm.claim import Limits
 from engines.vlm.corelog import CoreLog
-from engines.vlm.deathwatch import Deathwatch
 from engines.vlm.generation import Answer, Request
 from engines.vlm.options import VlmOptions
 from engines.vlm.profiles import Profile
+from engines.vlm.watchdog import Watchdog
 from spillgate.errors import Code, SpillgateError
 
 T = TypeVar("T")
@@ -72,13 +72,13 @@ class Vllm:
         on_card = config.device_config.device_type == "cuda"  # the only one that it is shown
         self.devices = {config.model_config.architecture: "cuda:0" if on_card else "cpu"}
         self.dtype = str(config.model_config.dtype).removeprefix("torch.")
-        self.deathwatch = Deathwatch(lambda: self._engine.errored, log)
+        self.watchdog = Watchdog(lambda: self._engine.errored, log)
 
     def generate(self, requests: Sequence[Request], job: Job) -> list[Answer]:
         return self._wait(self._answer_all(requests, job))
 
     def close(self) -> None:
-        self.deathwatch.stand_down()
+        self.watchdog.stand_down()
         self._engine.shutdown(SHUTDOWN_SECONDS)
 
     def _wait(self, coroutine: Coroutine[None, None, T]) -> T:

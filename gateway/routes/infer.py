@@ -7,13 +7,14 @@ import msgpack
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, StrictBytes
 
-from gateway.bodies import read_body
-from gateway.exchange import EXCHANGE, Exchange
-from gateway.openapi import described
-from gateway.parsing import parse
-from spillgate import Code, Result, SpillgateError, tensors, wire
-from spillgate.calls import JobOptions
-from spillgate.inpainting import EMPTY_MASK, Inpainting, InpaintOptions
+from gateway.http.bodies import read_body
+from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.openapi import described
+from gateway.http.parsing import parse
+from spillgate import Code, Result, SpillgateError
+from spillgate.client.calls import JobOptions
+from spillgate.operations.crops import EMPTY_MASK, Inpainting, InpaintOptions
+from spillgate.protocol import tensors, wire
 from spillgate.result import Array
 from spillgate.signature import PICTURE_AND_MASK, check_inputs
 
@@ -45,45 +46,45 @@ class InferRequest(BaseModel):
 @described(msgpack=InferRequest, returns="application/msgpack")
 async def infer(request: web.Request) -> web.Response:
     """Run one job on preprocessed tensors."""
-    exchange, model = request[EXCHANGE], request.match_info["model"][:256]
+    ctx, model = request[REQUEST_CONTEXT], request.match_info["model"][:256]
     if (request.content_length or INLINE_BYTES) < INLINE_BYTES:
-        fields, arrays = _decode(await read_body(exchange))
+        fields, arrays = _decode(await read_body(ctx))
     else:
-        await exchange.client.check(model)
-        fields, arrays = await exchange.off_loop("decode", _decode, await read_body(exchange))
+        await ctx.client.check(model)
+        fields, arrays = await ctx.off_loop("decode", _decode, await read_body(ctx))
     options: JobOptions = {
-        **exchange.job_options,
+        **ctx.job_options,
         "priority": fields.priority,
         "timeout": fields.timeout,
     }
     strategy = any(key.startswith(("hd_strategy", "sd_")) for key in fields.params)
-    if strategy and model in exchange.settings.inpainters:
-        result = await _inpaint(exchange, model, arrays, fields.params, options)
+    if strategy and model in ctx.settings.inpainters:
+        result = await _inpaint(ctx, model, arrays, fields.params, options)
     else:
-        result = await exchange.client.infer(model, arrays, fields.params, **options)
-        exchange.note([result])
+        result = await ctx.client.infer(model, arrays, fields.params, **options)
+        ctx.note([result])
     if sum(array.nbytes for array in result.tensors.values()) < INLINE_BYTES:
         body = _encode(result)
     else:
-        body = await exchange.off_loop("encode", _encode, result)
+        body = await ctx.off_loop("encode", _encode, result)
     return web.Response(body=body, content_type="application/msgpack", headers={"X-Model": model})
 
 
 async def _inpaint(
-    exchange: Exchange,
+    ctx: RequestContext,
     model: str,
     arrays: dict[str, Array],
     params: dict[str, Any],
     options: JobOptions,
 ) -> Result:
     check_inputs(model, PICTURE_AND_MASK, arrays)
-    cut = partial(Inpainting, widen=exchange.settings.inpaint.widen_crops)
-    work = await exchange.off_loop(
+    cut = partial(Inpainting, widen=ctx.settings.inpaint.widen_crops)
+    work = await ctx.off_loop(
         "decode", cut, arrays["image"], arrays["mask"], parse(InpaintOptions, params), model
     )
-    fills = await exchange.client.infer_many(model, work.inputs, work.params, **options)
-    exchange.note(fills)
-    image = await exchange.off_loop("encode", work.compose, fills)
+    fills = await ctx.client.infer_many(model, work.inputs, work.params, **options)
+    ctx.note(fills)
+    image = await ctx.off_loop("encode", work.compose, fills)
     return Result({"image": image}, {} if fills else {"warning": EMPTY_MASK})
 
 

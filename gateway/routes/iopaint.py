@@ -6,13 +6,13 @@ from typing import Any
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from gateway.bodies import read_body
-from gateway.exchange import EXCHANGE, Exchange
-from gateway.openapi import described
-from gateway.parsing import decode_base64, parse_json
-from gateway.replies import json_reply
+from gateway.http.bodies import read_body
+from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.openapi import described
+from gateway.http.parsing import decode_base64, parse_json
+from gateway.http.replies import json_reply
 from spillgate import Code, Result, SpillgateError
-from spillgate.inpainting import EMPTY_MASK, Inpainting, InpaintOptions
+from spillgate.operations.crops import EMPTY_MASK, Inpainting, InpaintOptions
 from spillgate.pictures import Picture, encode, read_mask, read_picture
 
 routes = web.RouteTableDef()
@@ -32,17 +32,13 @@ class SwitchRequest(BaseModel):
 @described(json=InpaintRequest, returns="image/*")
 async def inpaint(request: web.Request) -> web.Response:
     """Fill the masked part of a picture, and return it in the format that it came in."""
-    exchange = request[EXCHANGE]
-    model = (await exchange.client.check(exchange.services.inpaint_model))["model"]
-    picture, work, seed = await exchange.off_loop(
-        "decode", _decode, exchange, await read_body(exchange), model
-    )
-    fills = await exchange.client.infer_many(
-        model, work.inputs, work.params, **exchange.job_options
-    )
-    exchange.note(fills)
-    body, media_type = await exchange.off_loop(
-        "encode", _encode, picture, work, fills, exchange.settings.inpaint.quality
+    ctx = request[REQUEST_CONTEXT]
+    model = (await ctx.client.check(ctx.services.inpaint_model))["model"]
+    picture, work, seed = await ctx.off_loop("decode", _decode, ctx, await read_body(ctx), model)
+    fills = await ctx.client.infer_many(model, work.inputs, work.params, **ctx.job_options)
+    ctx.note(fills)
+    body, media_type = await ctx.off_loop(
+        "encode", _encode, picture, work, fills, ctx.settings.inpaint.quality
     )
     headers = {"X-Seed": str(seed), "X-Model": model}
     if not fills:
@@ -50,10 +46,10 @@ async def inpaint(request: web.Request) -> web.Response:
     return web.Response(body=body, content_type=media_type, headers=headers)
 
 
-def _decode(exchange: Exchange, body: bytes, model: str) -> tuple[Picture, Inpainting, int]:
+def _decode(ctx: RequestContext, body: bytes, model: str) -> tuple[Picture, Inpainting, int]:
     fields = parse_json(InpaintRequest, body)
-    image_file = exchange.open_picture(decode_base64(fields.image, "the image"))
-    mask_file = exchange.open_picture(decode_base64(fields.mask, "the mask"), "the mask", depth=1)
+    image_file = ctx.open_picture(decode_base64(fields.image, "the image"))
+    mask_file = ctx.open_picture(decode_base64(fields.mask, "the mask"), "the mask", depth=1)
     picture, mask = read_picture(image_file), read_mask(mask_file)
     if picture.rgb.shape[:2] != mask.shape:
         raise SpillgateError(
@@ -61,7 +57,7 @@ def _decode(exchange: Exchange, body: bytes, model: str) -> tuple[Picture, Inpai
             f"Image size({picture.rgb.shape[:2]}) and mask size({mask.shape}) not match.",
         )
     fields.image = fields.mask = ""  # the options wait in the queue with the work
-    work = Inpainting(picture.rgb, mask, fields, model, widen=exchange.settings.inpaint.widen_crops)
+    work = Inpainting(picture.rgb, mask, fields, model, widen=ctx.settings.inpaint.widen_crops)
     return picture, work, random.randint(1, 99_999_999) if fields.sd_seed == -1 else fields.sd_seed
 
 
@@ -75,25 +71,25 @@ def _encode(
 @routes.get("/api/v1/model")
 async def current_model(request: web.Request) -> web.Response:
     """The model that serves /api/v1/inpaint."""
-    exchange = request[EXCHANGE]
-    name = exchange.services.inpaint_model or (await exchange.client.stats())["inpaint"]["model"]
-    return json_reply(_model_info(name or (await exchange.client.check(None))["model"]))
+    ctx = request[REQUEST_CONTEXT]
+    name = ctx.services.inpaint_model or (await ctx.client.stats())["inpaint"]["model"]
+    return json_reply(_model_info(name or (await ctx.client.check(None))["model"]))
 
 
 @routes.post("/api/v1/model")
 @described(json=SwitchRequest)
 async def switch_model(request: web.Request) -> web.Response:
     """Switch the model that serves /api/v1/inpaint, until the gateway restarts."""
-    exchange = request[EXCHANGE]
-    name = parse_json(SwitchRequest, await read_body(exchange)).name
-    if name not in (known := exchange.settings.inpainters):
+    ctx = request[REQUEST_CONTEXT]
+    name = parse_json(SwitchRequest, await read_body(ctx)).name
+    if name not in (known := ctx.settings.inpainters):
         text = f"unknown inpainting model '{name}'; there are: {', '.join(known) or 'none'}"
         raise SpillgateError(Code.UNKNOWN_MODEL, text)
-    stats = await exchange.client.stats()
+    stats = await ctx.client.stats()
     if problem := stats["models"][name]["problem"]:
         raise SpillgateError(Code.MODEL_UNAVAILABLE, f"{name} is unavailable: {problem}")
-    if not _one_of_several(exchange):
-        exchange.services.inpaint_model = name
+    if not _one_of_several(ctx):
+        ctx.services.inpaint_model = name
     elif name != stats["inpaint"]["model"]:
         text = "only one of several gateways or nodes would switch; set inpaint.model instead"
         raise SpillgateError(Code.CONFLICT, text)
@@ -103,9 +99,9 @@ async def switch_model(request: web.Request) -> web.Response:
 @routes.get("/api/v1/server-config")
 async def server_config(request: web.Request) -> web.Response:
     """The inpainting models that can serve. There are no plugins and no diffusion samplers."""
-    exchange = request[EXCHANGE]
-    models = (await exchange.client.stats())["models"]
-    names = [name for name in exchange.settings.inpainters if not models[name]["problem"]]
+    ctx = request[REQUEST_CONTEXT]
+    models = (await ctx.client.stats())["models"]
+    names = [name for name in ctx.settings.inpainters if not models[name]["problem"]]
     return json_reply(
         {
             "plugins": [],
@@ -121,15 +117,15 @@ async def server_config(request: web.Request) -> web.Response:
             "enableAutoSaving": False,
             "enableControlnet": False,
             "controlnetMethod": None,
-            "disableModelSwitch": _one_of_several(exchange),
+            "disableModelSwitch": _one_of_several(ctx),
             "isDesktop": False,
             "samplers": [],
         }
     )
 
 
-def _one_of_several(exchange: Exchange) -> bool:
-    return exchange.settings.server.processes > 1 or exchange.settings.shares_tasks
+def _one_of_several(ctx: RequestContext) -> bool:
+    return ctx.settings.server.processes > 1 or ctx.settings.shares_tasks
 
 
 def _model_info(name: str) -> dict[str, Any]:

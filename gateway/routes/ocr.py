@@ -8,17 +8,17 @@ import msgspec
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from gateway.bodies import read_upload
-from gateway.exchange import EXCHANGE, Exchange
-from gateway.openapi import FILE, described
-from gateway.parsing import parse_query
-from gateway.reading import pages as paging
-from gateway.reading.pages import Page, Reader
-from gateway.reading.routing import Wish
-from gateway.reading.sources import Source, open_source, select
-from gateway.replies import json_reply
+from gateway.http.bodies import read_upload
+from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.openapi import FILE, described
+from gateway.http.parsing import parse_query
+from gateway.http.replies import json_reply
 from spillgate import Code, SpillgateError
-from spillgate.page import PAGES_PATTERN, Direction, Level, as_file, joined
+from spillgate.documents.page import PAGES_PATTERN, Direction, Level, as_file, joined
+from spillgate.operations import read as paging
+from spillgate.operations.read import Page, Reader
+from spillgate.operations.read_options import ReadOptions
+from spillgate.operations.sources import Source, open_source, select
 
 routes = web.RouteTableDef()
 
@@ -46,26 +46,26 @@ async def ocr(request: web.Request) -> web.StreamResponse:
     The file is the body, or the multipart field `file`. With `Accept: application/x-ndjson`,
     pages are streamed in order, one to a line.
     """
-    exchange = request[EXCHANGE]
+    ctx = request[REQUEST_CONTEXT]
     query = parse_query(OcrQuery, request)
     streamed = NDJSON in request.headers.get("Accept", "")
     if query.images and not streamed:
         raise SpillgateError(Code.INVALID_REQUEST, f"images=true needs `Accept: {NDJSON}`")
-    wish = Wish(query.level, query.model, query.direction)
-    model = wish.choose((await exchange.services.plan()).models)
-    window = (await exchange.client.check(model))["capacity"] + paging.AHEAD
-    options = exchange.job_options
-    reader = Reader(exchange.client, model, wish, options, window, asyncio.Semaphore(window))
+    wish = ReadOptions(query.level, query.model, query.direction)
+    model = wish.choose((await ctx.services.plan()).models)
+    window = (await ctx.client.check(model))["capacity"] + paging.AHEAD
+    options = ctx.job_options
+    reader = Reader(ctx.client, model, wish, options, window, asyncio.Semaphore(window))
     if query.images:
-        reader.picture = lambda image: exchange.services.off_loop(paging.data_url, image)
-    data = await read_upload(exchange)
-    async with open_source(exchange.services, data, exchange.memory, options) as source:
+        reader.picture = lambda image: ctx.services.off_loop(paging.data_url, image)
+    data = await read_upload(ctx)
+    async with open_source(ctx.services, data, ctx.memory, options) as source:
         del data
-        numbers = select(query.pages, source.count, exchange.settings.limits.pages)
-        exchange.memory.take(source.page_bytes * min(window, len(numbers)))
+        numbers = select(query.pages, source.count, ctx.settings.limits.pages)
+        ctx.memory.take(source.page_bytes * min(window, len(numbers)))
         headers = {"X-Model": model, "X-Pages": str(len(numbers))}
         if streamed:
-            return await _stream(exchange, reader, source, numbers, headers)
+            return await _stream(ctx, reader, source, numbers, headers)
         pages: list[Page] = []
 
         async def keep(page: Page) -> None:
@@ -74,8 +74,8 @@ async def ocr(request: web.Request) -> web.StreamResponse:
         await reader.read(source, numbers, keep)
     pages.sort(key=lambda page: page["page"])
     paging.raise_if_all_failed(pages)
-    exchange.timings |= reader.timings
-    reply = await exchange.off_loop("encode", _render, pages, query.format)
+    ctx.timings |= reader.timings
+    reply = await ctx.off_loop("encode", _render, pages, query.format)
     reply.headers.update(headers)
     return reply
 
@@ -92,14 +92,14 @@ def _render(pages: list[Page], kind: str) -> web.Response:
 
 
 async def _stream(
-    exchange: Exchange, reader: Reader, source: Source, numbers: list[int], headers: dict[str, str]
+    ctx: RequestContext, reader: Reader, source: Source, numbers: list[int], headers: dict[str, str]
 ) -> web.StreamResponse:
     headers |= {"Content-Type": NDJSON, "X-Accel-Buffering": "no"}
     reply = web.StreamResponse(headers=headers)
     due, ready, writing = deque(numbers), dict[int, Page](), asyncio.Condition()
 
     async def send(line: Page) -> None:
-        await reply.prepare(exchange.request)
+        await reply.prepare(ctx.request)
         await reply.write(msgspec.json.encode(line) + b"\n")
 
     async def on_page(page: Page) -> None:
@@ -114,7 +114,7 @@ async def _stream(
                 await writing.wait_for(lambda: len(ready) < MOST_HELD)
 
     if len(numbers) > 1:  # so that the caller learns X-Pages at once
-        await reply.prepare(exchange.request)
+        await reply.prepare(ctx.request)
     try:
         await reader.read(source, numbers, on_page)
     except SpillgateError as error:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from gateway import openapi
-from gateway.replies import json_reply
+from gateway.http import openapi
+from gateway.http.replies import json_reply
 from spillgate import __version__
 
 routes = web.RouteTableDef()

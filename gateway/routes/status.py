@@ -7,12 +7,12 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from gateway import metrics
-from gateway.replies import json_reply
+from gateway.http.replies import json_reply
 from gateway.services import SERVICES
 from gateway.tasks.runner import RUNNER
 from gateway.watch import fresh_stats
 from spillgate import Code, SpillgateError, __version__
-from spillgate.machine import gpu_loads
+from spillgate.host.machine import gpu_loads
 from spillgate.settings.schema import DEEPSEEK
 
 routes = web.RouteTableDef()

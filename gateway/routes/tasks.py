@@ -10,16 +10,16 @@ import msgspec
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, Field
 
-from gateway.bodies import read_body, read_form
-from gateway.exchange import EXCHANGE, Exchange
-from gateway.openapi import FILE, described
-from gateway.parsing import parse, parse_json, parse_query
-from gateway.reading.routing import Wish
-from gateway.replies import BadFields, json_reply
+from gateway.http.bodies import read_body, read_form
+from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.openapi import FILE, described
+from gateway.http.parsing import parse, parse_json, parse_query
+from gateway.http.replies import BadFields, json_reply
 from gateway.tasks.runner import RUNNER, route_of
 from gateway.tasks.store import Request, Task
 from spillgate import Code, SpillgateError
-from spillgate.page import PAGES_PATTERN, Direction, Level
+from spillgate.documents.page import PAGES_PATTERN, Direction, Level
+from spillgate.operations.read_options import ReadOptions
 
 routes = web.RouteTableDef()
 
@@ -71,9 +71,9 @@ class PollQuery(BaseModel):
 @described(json=TaskRequest, content=FILE)
 async def submit(request: web.Request) -> web.Response:
     """Submit a task: URLs as JSON, or files as a form's `file` fields, or one file as the body."""
-    exchange, runner = request[EXCHANGE], request.app[RUNNER]
+    ctx, runner = request[REQUEST_CONTEXT], request.app[RUNNER]
     level: Level = request.match_info["level"]  # type: ignore[assignment]
-    fields, uploads = await _read_submission(exchange)
+    fields, uploads = await _read_submission(ctx)
     urls = [*filter(None, [fields.image_url]), *fields.image_urls]
     if not 0 < len(uploads) + len(urls) <= MAX_FILES:
         fault = {"type": "missing", "loc": ["body", "image_url"], "msg": "Field required"}
@@ -85,17 +85,17 @@ async def submit(request: web.Request) -> web.Response:
             }
         raise BadFields(f"a task has 1 to {MAX_FILES} images, in image_url or as files", [fault])
     context = {key: value for key, value in fields.model_dump(include=CONTEXT).items() if value}
-    wish = Wish(level, fields.model, fields.direction, context)
-    route = route_of(wish, await _model_for(exchange, wish))
-    if route in runner.blocked and not exchange.settings.shares_tasks:
+    wish = ReadOptions(level, fields.model, fields.direction, context)
+    route = route_of(wish, await _model_for(ctx, wish))
+    if route in runner.blocked and not ctx.settings.shares_tasks:
         raise SpillgateError(Code.MODEL_UNAVAILABLE, runner.blocked[route])
     task = await runner.store.submit(
-        exchange.key_id,
+        ctx.key_id,
         route,
-        Request(wish, [*[None] * len(uploads), *urls], fields.pages, exchange.id),
+        Request(wish, [*[None] * len(uploads), *urls], fields.pages, ctx.id),
         uploads,
         request.headers.get("Idempotency-Key"),
-        exchange.job_options["caller"],
+        ctx.job_options["caller"],
     )
     runner.wake()
     return json_reply(
@@ -109,17 +109,17 @@ async def submit(request: web.Request) -> web.Response:
     )
 
 
-async def _read_submission(exchange: Exchange) -> tuple[TaskRequest, list[bytes]]:
-    request = exchange.request
+async def _read_submission(ctx: RequestContext) -> tuple[TaskRequest, list[bytes]]:
+    request = ctx.request
     query = {name: value for name, value in request.query.items() if value}
     if request.content_type == "multipart/form-data":
-        form = await read_form(exchange)
+        form = await read_form(ctx)
         uploads = form.pop("file", [])
         fields = parse(TaskRequest, query | _form_fields(form))
-    elif (body := await read_body(exchange)) and not _is_fields(request.content_type, body):
+    elif (body := await read_body(ctx)) and not _is_fields(request.content_type, body):
         uploads, fields = [body], parse(TaskRequest, query, "query")
     else:
-        uploads, fields = [], await exchange.off_loop("decode", parse_json, TaskRequest, body)
+        uploads, fields = [], await ctx.off_loop("decode", parse_json, TaskRequest, body)
         beside = parse(TaskFields, query, "query").model_dump(exclude_unset=True)
         fields = fields.model_copy(update=beside | fields.model_dump(exclude_defaults=True))
     if not all(uploads):
@@ -142,12 +142,12 @@ def _is_fields(content_type: str, body: bytes) -> bool:
     return content_type.endswith("json") or bool(_FIELDS.match(body))
 
 
-async def _model_for(exchange: Exchange, wish: Wish) -> str | None:
+async def _model_for(ctx: RequestContext, wish: ReadOptions) -> str | None:
     """Refuse what could only fail. With a shared store, a level may be another node's to read."""
-    shared, plan = exchange.settings.shares_tasks, await exchange.services.plan()
+    shared, plan = ctx.settings.shares_tasks, await ctx.services.plan()
     if shared and not (wish.model or "custom_prompt" in wish.context):
         return None
-    model = wish.choose([*plan.models, *exchange.settings.tasks.other_models * shared])
+    model = wish.choose([*plan.models, *ctx.settings.tasks.other_models * shared])
     if not shared and (problem := plan.models[model].problem):
         raise SpillgateError(Code.MODEL_UNAVAILABLE, f"{model} is unavailable: {problem}")
     return model
@@ -157,12 +157,12 @@ async def _model_for(exchange: Exchange, wish: Wish) -> str | None:
 @described(query=PollQuery)
 async def poll(request: web.Request) -> web.Response:
     """A task's state, and its result once it has one."""
-    exchange, runner = request[EXCHANGE], request.app[RUNNER]
+    ctx, runner = request[REQUEST_CONTEXT], request.app[RUNNER]
     deadline = time.monotonic() + min(parse_query(PollQuery, request).wait, MAX_WAIT_SECONDS)
     while True:
-        task = await runner.store.get(exchange.key_id, _task_id(request))
+        task = await runner.store.get(ctx.key_id, _task_id(request))
         left = deadline - time.monotonic()
-        if task is None or task.completed_at or left <= 0 or exchange.services.draining:
+        if task is None or task.completed_at or left <= 0 or ctx.services.draining:
             return _render(task, runner.blocked)
         await runner.next_end(min(left, POLL_SECONDS))
 
@@ -171,7 +171,7 @@ async def poll(request: web.Request) -> web.Response:
 async def cancel(request: web.Request) -> web.Response:
     """Cancel a task. It is then `failed`, with the code CANCELLED, unless it had already ended."""
     runner = request.app[RUNNER]
-    if task := await runner.store.cancel(request[EXCHANGE].key_id, _task_id(request)):
+    if task := await runner.store.cancel(request[REQUEST_CONTEXT].key_id, _task_id(request)):
         runner.abandon(task.id)
     return _render(task, runner.blocked)
 

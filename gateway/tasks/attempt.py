@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from gateway.budget import Share
-from gateway.reading import pages as paging
-from gateway.reading.pages import Page, Reader
-from gateway.reading.sources import open_source, select
+from gateway.http.budget import MemoryReservation
 from gateway.services import Services
 from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.results import result_of
 from spillgate import Code, SpillgateError
+from spillgate.operations import read as paging
+from spillgate.operations.read import Page, Reader
+from spillgate.operations.sources import open_source, select
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class Attempt:
     async def _read_file(self, position: int) -> None:
         services, claim, reader = self._services, self._claim, self._reader
         keep = partial(self._keep, position)
-        memory = Share(services.budget, refusable=False)
+        memory = MemoryReservation(services.budget, refusable=False)
         try:
             data = await self._file(position)
             memory.take(len(data))

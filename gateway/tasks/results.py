@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gateway.reading.pages import Page
-from spillgate.page import Level, joined
+from spillgate.documents.page import Level, joined
+from spillgate.operations.read import Page
 
 
 def result_of(pages: Sequence[Page], level: Level) -> dict[str, Any]:

@@ -11,8 +11,6 @@ from weakref import WeakValueDictionary
 import structlog
 from aiohttp import web
 
-from gateway.reading import pages as paging
-from gateway.reading.routing import Wish
 from gateway.services import Services
 from gateway.tasks.attempt import Attempt, persistently
 from gateway.tasks.database import Database, url_of
@@ -20,7 +18,9 @@ from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.store import TaskStore
 from spillgate import Code, SpillgateError
-from spillgate.page import Level
+from spillgate.documents.page import Level
+from spillgate.operations import read as paging
+from spillgate.operations.read_options import ReadOptions
 
 log = structlog.get_logger()
 
@@ -30,7 +30,7 @@ EXPIRE_SECONDS = 10
 MOST_ROOM = 4
 
 
-def route_of(wish: Wish, model: str | None) -> str:
+def route_of(wish: ReadOptions, model: str | None) -> str:
     """A task that needs one model names it. Any other goes to a node's reader for its level."""
     return f"model:{model}" if wish.model or wish.context.get("custom_prompt") else wish.level
 
@@ -118,7 +118,7 @@ class TaskRunner:
         routes = {f"model:{name}": name for name in enabled}
         for level in get_args(Level):
             with suppress(SpillgateError):
-                routes[level] = Wish(level).choose(enabled)
+                routes[level] = ReadOptions(level).choose(enabled)
         routes = {route: model for route, model in routes.items() if model in models}
         # Their tasks wait: an engine tries again each minute, and an operator may mend the cause.
         self.blocked = {

@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from gateway.reading.routing import Wish
 from gateway.tasks import tables
 from gateway.tasks.database import Database
 from gateway.tasks.tables import tasks
 from spillgate import Code, SpillgateError
+from spillgate.operations.read_options import ReadOptions
 from spillgate.settings.schema import Tasks as TaskSettings
 
 PENDING, PROCESSING, COMPLETED, FAILED = "pending", "processing", "completed", "failed"
@@ -25,7 +25,7 @@ UNFINISHED = tasks.c.status.in_([PENDING, PROCESSING])
 class Request(msgspec.Struct):
     """What a task is to do. It is stored: add fields, with defaults, but change none."""
 
-    wish: Wish
+    wish: ReadOptions
     urls: list[str | None]  # None for a file that was uploaded
     pages: str | None = None
     request_id: str | None = None

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 from spillgate.settings import Settings
 
 

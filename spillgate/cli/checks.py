@@ -14,12 +14,12 @@ from spillgate.cli.address import local_address
 from spillgate.cli.findings import Finding, of_card
 from spillgate.cli.summary import devices
 from spillgate.cli.terminal import counted
-from spillgate.instance import SHARED_MEMORY, Instance, InstanceError
+from spillgate.host.instance import SHARED_MEMORY, Instance, InstanceError
+from spillgate.host.machine import Machine
+from spillgate.host.plan import ModelPlan, Plan, running_stack
 from spillgate.launch import probe
 from spillgate.launch.stack import check_port
 from spillgate.launch.survey import Survey
-from spillgate.machine import Machine
-from spillgate.plan import ModelPlan, Plan, running_stack
 from spillgate.settings import Settings
 
 ROOMY_SHM_MB = 1024  # some dozens of photographs in flight

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from spillgate.cli import flags
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 
 
 def ctl(

@@ -21,7 +21,7 @@ def doctor(
     from spillgate.cli.checks import examine
     from spillgate.cli.findings import conclude
     from spillgate.cli.terminal import plain, stderr, stdout
-    from spillgate.machine import Machine
+    from spillgate.host.machine import Machine
 
     settings = flags.settings_from(
         server__host=host,

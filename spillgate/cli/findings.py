@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from spillgate.cli.terminal import counted, stdout
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 
 Grade = Literal["ok", "warning", "failure"]
 

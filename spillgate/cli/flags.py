@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from spillgate.cli.inert import inert
+from spillgate.cli.sanitize import sanitize
 
 if TYPE_CHECKING:
     from spillgate.settings import Settings
@@ -62,5 +62,5 @@ def check_models_dir(settings: "Settings") -> None:
 
 
 def fail(message: str, status: int = 1) -> NoReturn:
-    typer.secho(f"spillgate: {inert(message)}", fg="red", err=True)
+    typer.secho(f"spillgate: {sanitize(message)}", fg="red", err=True)
     raise typer.Exit(status)

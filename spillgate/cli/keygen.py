@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from spillgate.cli import flags
-from spillgate.keys import make_client_key
+from spillgate.protocol.keys import make_client_key
 
 
 def keygen(

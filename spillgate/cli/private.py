@@ -19,7 +19,7 @@ from spillgate.cli.foreground import wait_until_settled
 from spillgate.cli.logs import follow_downloads
 from spillgate.cli.settings_file import as_tree
 from spillgate.cli.terminal import plain, stderr
-from spillgate.instance import InstanceError
+from spillgate.host.instance import InstanceError
 from spillgate.launch.stack import Stack
 from spillgate.settings import Settings
 from spillgate.settings.sources import INHERITED, PREFIX

@@ -9,7 +9,7 @@ import typer
 from spillgate.cli import flags
 
 if TYPE_CHECKING:
-    from spillgate.plan import EnginePlan, ModelPlan
+    from spillgate.host.plan import EnginePlan, ModelPlan
 
 T = TypeVar("T")
 
@@ -32,9 +32,9 @@ def pull(
     from msgspec.structs import replace
 
     from spillgate.cli.terminal import plain, stdout
+    from spillgate.host.machine import Machine
     from spillgate.launch.pools import template
     from spillgate.launch.survey import survey
-    from spillgate.machine import Machine
 
     if for_gpu and not to:
         flags.fail("--for-gpu is for a folder that goes elsewhere; name one with --to", 2)

@@ -52,9 +52,9 @@ def _machine(settings: "Settings") -> list["Finding"]:
     from spillgate import __version__
     from spillgate.cli.checks import hardware
     from spillgate.cli.findings import Finding
-    from spillgate.instance import Instance
-    from spillgate.machine import Machine
-    from spillgate.plan import running_stack
+    from spillgate.host.instance import Instance
+    from spillgate.host.machine import Machine
+    from spillgate.host.plan import running_stack
 
     machine = Machine.detect()
     versions = f"{__version__}, Python {platform.python_version()}, {platform.platform()}"

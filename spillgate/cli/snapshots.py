@@ -10,7 +10,7 @@ import zmq
 
 from spillgate import Code, SpillgateError
 from spillgate.cli import flags
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 
 Stats = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from spillgate.cli.inert import inert
+from spillgate.cli.sanitize import sanitize
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -12,7 +12,7 @@ _STATE_STYLES = {"ready": "green", "empty": "dim", "unavailable": "red", "down":
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(inert(text), style)
+    return Text(sanitize(text), style)
 
 
 def remark(text: str, style: str = "") -> None:

@@ -22,7 +22,7 @@ def up(
     """Run the server in the foreground. Ctrl-C lets running work finish; a second one does not."""
     from spillgate.cli.address import note_address
     from spillgate.cli.foreground import attend
-    from spillgate.instance import InstanceError
+    from spillgate.host.instance import InstanceError
     from spillgate.launch.stack import Stack
 
     settings = flags.settings_from(

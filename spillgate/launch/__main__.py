@@ -6,13 +6,13 @@ from pathlib import Path
 
 import structlog
 
-from spillgate import process
-from spillgate.instance import Instance, InstanceError
+from spillgate.host import process
+from spillgate.host.instance import Instance, InstanceError
+from spillgate.host.machine import Machine
+from spillgate.host.plan import PlanFile, running_stack, this_stack
 from spillgate.launch import programs
 from spillgate.launch.startup import Startup
 from spillgate.launch.survey import Survey
-from spillgate.machine import Machine
-from spillgate.plan import PlanFile, running_stack, this_stack
 from spillgate.settings import Settings, SettingsError, load_settings
 
 log = structlog.get_logger()

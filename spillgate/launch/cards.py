@@ -8,8 +8,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from spillgate.machine import Gpu
-from spillgate.plan import Description, GpuOffer
+from spillgate.host.machine import Gpu
+from spillgate.host.plan import Description, GpuOffer
 from spillgate.settings import Pool
 
 SPARE_MB = 256  # left for a desktop, when the rest is shared out

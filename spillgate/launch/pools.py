@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from spillgate.host.machine import Gpu, Machine
+from spillgate.host.plan import Description, EnginePlan, ModelPlan
 from spillgate.launch.cards import Claim, Placement, place
-from spillgate.machine import Gpu, Machine
-from spillgate.plan import Description, EnginePlan, ModelPlan
 from spillgate.settings import Pool, Settings
 from spillgate.settings.schema import BUILT_IN
 

@@ -4,7 +4,7 @@ import subprocess
 
 import msgspec
 
-from spillgate.plan import Description, EnginePlan
+from spillgate.host.plan import Description, EnginePlan
 
 NOT_DOWNLOADED = "its weights are not downloaded yet"
 

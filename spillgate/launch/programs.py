@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from spillgate.plan import EnginePlan, ModelPlan
-from spillgate.supervision import supervisor
+from spillgate.host.plan import EnginePlan, ModelPlan
+from spillgate.host.supervision import supervisor
 
 # No autostart: the file may be left from an earlier run, and weights come first.
 _COMMON = """\

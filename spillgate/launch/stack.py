@@ -12,12 +12,12 @@ from typing import Self
 
 import psutil
 
-from spillgate import process
-from spillgate.instance import Instance, InstanceError, make_private
+from spillgate.host import process
+from spillgate.host.instance import Instance, InstanceError, make_private
+from spillgate.host.plan import running_stack
 from spillgate.launch.programs import quoted
-from spillgate.plan import running_stack
 from spillgate.settings import Settings
-from spillgate.settings.spare import keep_spare
+from spillgate.settings.fallback import write_fallback
 
 
 class Stack:
@@ -44,7 +44,7 @@ class Stack:
             instance.supervisord_conf.write_text(conf)
             self.supervisord = subprocess.Popen(
                 [sys.executable, "-Pm", "supervisor.supervisord", "-c", instance.supervisord_conf],
-                env=os.environ | keep_spare(instance.control),
+                env=os.environ | write_fallback(instance.control),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -13,10 +13,10 @@ from typing import Any
 import structlog
 
 from spillgate import Client, SpillgateError
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
+from spillgate.host.plan import ModelPlan, Plan, this_process, this_stack
 from spillgate.launch import probe, programs
 from spillgate.launch.survey import Survey
-from spillgate.plan import ModelPlan, Plan, this_process, this_stack
 
 log = structlog.get_logger()
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from spillgate.host.machine import Gpu, Machine
+from spillgate.host.plan import Description, EnginePlan, ModelPlan
 from spillgate.launch import probe
 from spillgate.launch.pools import on_card, overflow_of, plan_pools, template
-from spillgate.machine import Gpu, Machine
-from spillgate.plan import Description, EnginePlan, ModelPlan
 from spillgate.settings import Settings
 from spillgate.settings.schema import DEEPSEEK
 from spillgate.settings.sources import without_effect

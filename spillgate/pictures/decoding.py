@@ -11,7 +11,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from spillgate.errors import Code, SpillgateError
-from spillgate.opencv import cv2
+from spillgate.pictures.opencv import cv2
 from spillgate.result import Array
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)

@@ -8,8 +8,8 @@ colours. Where it sets everything, a shape in the alpha channel is what a viewer
 import numpy as np
 from PIL import Image
 
-from spillgate.opencv import cv2
 from spillgate.pictures.decoding import DEEP_MODES, alpha_of, decoding, load_upright, to_8_bits
+from spillgate.pictures.opencv import cv2
 from spillgate.result import Array
 
 # Below this, values that are not all alike are a codec's noise on black.

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shm import Owner, Store
-from spillgate import wire
+from spillgate.protocol import wire
 from tests.server import wait_until
 
 PLAIN = st.recursive(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spillgate import Client, Code, SpillgateError
-from spillgate.keys import make_client_key
+from spillgate.protocol.keys import make_client_key
 from spillgate.settings import SettingsError, load_settings
 from tests.server import free_port
 

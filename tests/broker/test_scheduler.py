@@ -328,7 +328,7 @@ def test_two_models_split_the_cores_and_neither_waits_for_the_others_job():
     b.submit(9, model="other")
     assert b.running("o1") and not b.running("o2")
     b.end("m1", 1.0)
-    assert [lane.cores_held for lane in b.scheduler.lanes.values()] == [1, 1]
+    assert [model_queue.cores_held for model_queue in b.scheduler.model_queues.values()] == [1, 1]
 
 
 # Faults

@@ -152,7 +152,10 @@ class AnyEvents(RuleBasedStateMachine):
                 self.end(run)
         assert self.outcomes == Counter(self.jobs.keys())
         assert not (self.scheduler.runs or self.scheduler.cores.busy)
-        assert not any(lane.queue or lane.cpu_queue for lane in self.scheduler.lanes.values())
+        assert not any(
+            model_queue.queue or model_queue.cpu_queue
+            for model_queue in self.scheduler.model_queues.values()
+        )
 
 
 TestAnyEvents = AnyEvents.TestCase

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 from tests.pictures import boxes, grey, inpaint_body, photo, pixels, saved
 from tests.server import alive, wait_until
 

@@ -14,12 +14,12 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
-from gateway.access import Gate
+from gateway.http.access import Gate
 from spillgate import SpillgateError, __version__
 from spillgate.cli.checks import examine
 from spillgate.cli.dashboard import dashboard
 from spillgate.cli.terminal import stdout
-from spillgate.machine import Gpu, Machine
+from spillgate.host.machine import Gpu, Machine
 from spillgate.settings import Settings
 from tests.pictures import grey, saved
 

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 
 from spillgate import Client, SpillgateError
-from spillgate.keys import make_client_key
+from spillgate.protocol.keys import make_client_key
 from tests.pictures import boxes, document, grey, inpaint_body, photo, pixels, saved
 from tests.postgres import Postgres
 from tests.scripted import Stage

@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 
 from spillgate import SpillgateError
-from spillgate.keys import make_client_key
+from spillgate.protocol.keys import make_client_key
 from spillgate.settings import load_settings
 from tests.docs.pages import blocks
 from tests.scripted import Stage

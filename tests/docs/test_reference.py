@@ -11,12 +11,14 @@ import typer
 from pydantic import BaseModel
 
 from engines.model import Model
-from gateway import access, bodies
 from gateway.app import create_app
+from gateway.http import access, bodies
 from gateway.routes import infer, iopaint, ocr, tasks
 from gateway.services import SERVICES
-from spillgate import AsyncClient, Client, Code, SpillgateError, cli, inpainting, wire
-from spillgate.calls import JobOptions
+from spillgate import AsyncClient, Client, Code, SpillgateError, cli
+from spillgate.client.calls import JobOptions
+from spillgate.operations import crops as inpainting
+from spillgate.protocol import wire
 from spillgate.settings import Pool, Settings
 from spillgate.settings.sources import INHERITED
 from tests.docs.pages import DOCS, prose, rows, section, spans, text

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from spillgate import builds
-from spillgate.machine import Gpu
+from spillgate.host import builds
+from spillgate.host.machine import Gpu
 from tests.docs.pages import rows, section
 
 

@@ -9,10 +9,10 @@ import pytest
 import engines.probe
 from engines.lama import gpu as lama_gpu
 from engines.vlm import installation
-from spillgate import gpus
+from spillgate.host import gpus
+from spillgate.host.machine import Machine
 from spillgate.launch import probe
 from spillgate.launch.survey import Survey
-from spillgate.machine import Machine
 from spillgate.settings import Settings
 from tests.cards import Nvml, card
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from spillgate import Client, Code, SpillgateError
-from spillgate.wire import ITEM_SIZES
+from spillgate.protocol.wire import ITEM_SIZES
 from tests.pictures import boxes, photo
 from tests.server import wait_until
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spillgate import Result, SpillgateError
-from spillgate.inpainting import Inpainting
+from spillgate.operations.crops import Inpainting
 from tests.pictures import boxes, photo
 
 IMAGE = photo(150, 110)

@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from spillgate import gpus, machine
-from spillgate.machine import Gpu, Machine
+from spillgate.host import gpus, machine
+from spillgate.host.machine import Gpu, Machine
 from tests.cards import DESKTOP_MB, LOST, NO_PERMISSION, NOT_SUPPORTED, Nvml, card
 
 

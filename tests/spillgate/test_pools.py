@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from spillgate.host.machine import Gpu, Machine
+from spillgate.host.plan import Description
 from spillgate.launch.pools import plan_pools
-from spillgate.machine import Gpu, Machine
-from spillgate.plan import Description
 from spillgate.settings import Settings
 
 ABOUT = {

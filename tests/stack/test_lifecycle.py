@@ -15,7 +15,7 @@ import pytest
 import zmq
 
 from spillgate import Client
-from spillgate.instance import Instance
+from spillgate.host.instance import Instance
 from tests.pictures import infer_body
 from tests.server import ROOT, Endpoint, alive, clean_environment, free_port, wait_until
 

@@ -19,7 +19,7 @@ import msgspec
 
 from engines.model import Unavailable
 from engines.registry import build
-from spillgate.plan import EnginePlan
+from spillgate.host.plan import EnginePlan
 
 MB = 1 << 20
 CONTEXT_MB = 500

@@ -9,7 +9,7 @@ import pytest
 
 from engines.model import Setup
 from engines.vlm import DeepSeekOcr
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 from tests.server import ROOT
 from tests.standins import vllm, vllm_models
 

@@ -8,7 +8,7 @@ import pytest
 
 from engines.model import Setup
 from engines.vlm import DeepSeekOcr
-from spillgate.machine import visible_gpus
+from spillgate.host.machine import visible_gpus
 from tests.server import ROOT
 from tests.standins import vllm_models
 

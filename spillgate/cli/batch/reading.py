@@ -17,9 +17,9 @@ from spillgate.cli import flags
 from spillgate.cli.batch import assets, files
 from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
-from spillgate.cli.inert import inert
+from spillgate.cli.sanitize import sanitize
 from spillgate.cli.terminal import remark
-from spillgate.page import PAGES_PATTERN, as_file, joined
+from spillgate.documents.page import PAGES_PATTERN, as_file, joined
 from spillgate.settings import Settings
 from spillgate.settings.schema import PREFERRED, READERS
 
@@ -122,7 +122,7 @@ class Reading:
             if (text := self._printable.pop(first, None)) is not None:
                 if len(self.items) > 1 and self._kind != "json":
                     text = f"==> {first.source} <==\n{text}\n"
-                sys.stdout.write(inert(text))
+                sys.stdout.write(sanitize(text))
                 sys.stdout.flush()
 
     def _render(self, item: Item, pages: list[Page]) -> str:

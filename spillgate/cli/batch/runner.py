@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 from spillgate import Code, SpillgateError
 from spillgate.cli import flags
 from spillgate.cli.batch.job import Item, Job
-from spillgate.cli.batch.venue import venue
+from spillgate.cli.batch.server import open_server
 from spillgate.cli.http import UNREACHABLE, Server
 from spillgate.cli.private import end_on_signals
 from spillgate.cli.terminal import counted, remark, stderr
@@ -33,7 +33,7 @@ def run(job: Job, settings: Settings, url: str | None, key: str | None, again: b
             flags.fail(f"{job.items[0].source} does not exist", 2)
         if todo:
             _make_folders(todo)
-            with venue(job, settings, url, key) as server:
+            with open_server(job, settings, url, key) as server:
                 asyncio.run(_work(job, todo, server, outcomes))
     except SpillgateError as error:
         remark(f"spillgate: {error.message}", "red")

@@ -14,8 +14,8 @@ from spillgate.cli.summary import devices
 from spillgate.cli.terminal import counted
 from spillgate.cli.trials import peaks
 from spillgate.cli.trials.agreement import difference
+from spillgate.host.plan import ModelPlan
 from spillgate.launch import probe
-from spillgate.plan import ModelPlan
 from spillgate.result import Array, Result
 
 SAMPLES_ON_CPU, SAMPLES_ON_GPU = 3, 8

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from spillgate.gpus import gpu_loads, gpu_memory_by_pid
+from spillgate.host.gpus import gpu_loads, gpu_memory_by_pid
 
 SAMPLE_SECONDS = 0.05
 

@@ -7,7 +7,7 @@ from spillgate.cli.findings import Finding
 from spillgate.cli.private import private_stack, private_tree
 from spillgate.cli.terminal import stderr
 from spillgate.cli.trials.model import ModelTrial
-from spillgate.plan import Plan
+from spillgate.host.plan import Plan
 from spillgate.settings import Settings
 
 

@@ -12,7 +12,7 @@ from torch.profiler import ProfilerActivity, profile
 from engines.lama import Lama, batches, gpu
 from engines.model import Setup
 from spillgate.errors import Code, SpillgateError
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 from tests.engines.lama.devices import DEVICES, GPU
 
 CU130 = "13.0", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120"

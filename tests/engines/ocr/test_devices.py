@@ -10,7 +10,7 @@ from engines import cuda
 from engines.model import Setup, Unavailable
 from engines.ocr import Ocr
 from engines.structure import Structure
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 from tests.standins import paddle
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"

@@ -5,7 +5,7 @@ import io
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from spillgate.machine import visible_gpus
+from spillgate.host.machine import visible_gpus
 from tests.engines.structure.test_documents import PARAGRAPH, report
 from tests.pages import blank, write
 from tests.server import ROOT, wait_until

@@ -1,4 +1,4 @@
-"""The real model and its deathwatch, over a scripted core that dies when a prompt says so."""
+"""The real model and its watchdog, over a scripted core that dies when a prompt says so."""
 
 import json
 import logging.config
@@ -6,9 +6,9 @@ from pathlib import Path
 
 from engines.vlm import DeepSeekOcr
 from engines.vlm.corelog import CoreLog
-from engines.vlm.deathwatch import Deathwatch
 from engines.vlm.generation import Answer
 from engines.vlm.pictures import PHRASE
+from engines.vlm.watchdog import Watchdog
 
 LAST_WORDS = {"oom": "CUDA out of memory. Tried to allocate 2 GiB", "crash": "a kernel failed"}
 
@@ -22,7 +22,7 @@ class Core:
         logging.config.dictConfig(json.loads(Path(log.config_path).read_text()))
         self.fate, self.dead = fate, False
         self.devices = {"scripted": "cpu"}
-        self.deathwatch = Deathwatch(lambda: self.dead, log)
+        self.watchdog = Watchdog(lambda: self.dead, log)
 
     def generate(self, requests, job):
         """`fate` is a file that names the next death. A prompt that names one always dies."""
@@ -39,7 +39,7 @@ class Core:
         return [Answer(PHRASE) for _ in requests]
 
     def close(self):
-        self.deathwatch.stand_down()
+        self.watchdog.stand_down()
 
 
 class Mortal(DeepSeekOcr):

@@ -9,7 +9,7 @@ from engines.model import Setup
 from engines.vlm import DeepSeekOcr
 from engines.vlm.claim import Claim, Limits
 from engines.vlm.options import VlmOptions
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 
 GB = 1024
 OTHER = {"template": "<image>{prompt}"}

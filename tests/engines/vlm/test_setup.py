@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from engines.model import Setup, Unavailable
 from engines.vlm import DeepSeekOcr, weights
-from spillgate.machine import Gpu
+from spillgate.host.machine import Gpu
 
 CARD = Gpu(0, "RTX 4090", 24000, 24576, (8, 9), 580)
 

@@ -9,8 +9,8 @@ from engines import cuda
 from engines.model import Setup, Unavailable
 from engines.vlm import DeepSeekOcr
 from engines.vlm.corelog import CoreLog
-from engines.vlm.deathwatch import Deathwatch
 from engines.vlm.generation import Answer
+from engines.vlm.watchdog import Watchdog
 
 
 class Parrot:
@@ -18,8 +18,8 @@ class Parrot:
 
     def __init__(self, text, dtype):
         self.text, self.dtype = text, dtype
-        self.deathwatch = Deathwatch(lambda: False, CoreLog())
-        self.deathwatch.stand_down()
+        self.watchdog = Watchdog(lambda: False, CoreLog())
+        self.watchdog.stand_down()
 
     def generate(self, requests, job):
         return [Answer(self.text) for _ in requests]

@@ -8,15 +8,15 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from gateway.reading.routing import Wish
 from gateway.tasks import tables
 from gateway.tasks.database import Database, url_of
 from gateway.tasks.leases import LeaseLost, Leases
 from gateway.tasks.store import Request, TaskStore
 from spillgate import Code, SpillgateError
+from spillgate.operations.read_options import ReadOptions
 from spillgate.settings import Settings
 
-REQUEST = Request(Wish("max", context={"image_name": "溪山\0'; --"}), [None])
+REQUEST = Request(ReadOptions("max", context={"image_name": "溪山\0'; --"}), [None])
 PAGE = {"page": 1, "text": "a\0b"}
 
 

@@ -1,0 +1,96 @@
+"""Reading a request's body, within the limits on its size and on its sender's slowness."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
+
+from gateway.http.context import RequestContext
+from spillgate.errors import Code, SpillgateError
+
+T = TypeVar("T")
+
+SLOWEST_BYTES_A_SECOND = 4096
+_CHUNK = 1 << 18
+
+
+async def read_body(ctx: RequestContext) -> bytes:
+    content = ctx.request.content
+    if content.is_eof() and not content.exception():  # a small body comes with its headers
+        _count(ctx, len(body := content.read_nowait()), len(body))
+        return body
+    return await _Reader(ctx).read(content.readany)
+
+
+async def read_upload(ctx: RequestContext) -> bytes:
+    """A file: the multipart field `file`, or else the body itself."""
+    if ctx.request.content_type != "multipart/form-data":
+        return await read_body(ctx)
+    files = (await read_form(ctx)).get("file", [])
+    if len(files) != 1:
+        text = f"the form must have one field named 'file', and has {len(files)}"
+        raise SpillgateError(Code.INVALID_REQUEST, text)
+    return files[0]
+
+
+async def read_form(ctx: RequestContext) -> dict[str, list[bytes]]:
+    reader = _Reader(ctx)
+    fields: dict[str, list[bytes]] = {}
+    try:
+        parts = await ctx.request.multipart()
+        while isinstance(part := await reader.in_time(parts.next()), BodyPartReader):
+            reader.count(1024)  # so that endless empty parts reach the limit too
+            value = await reader.read(partial(part.read_chunk, _CHUNK))
+            fields.setdefault(part.name or "", []).append(value)
+    except (ValueError, AssertionError, RuntimeError, KeyError) as error:
+        raise SpillgateError(Code.INVALID_REQUEST, f"the form is malformed: {error}") from None
+    return fields
+
+
+class _Reader:
+    def __init__(self, ctx: RequestContext) -> None:
+        self._ctx = ctx
+        self._limits = ctx.settings.limits
+        self._started = asyncio.get_running_loop().time()
+        self._size = 0
+        _count(ctx, 0, ctx.request.content_length or 0)
+
+    async def read(self, next_chunk: Callable[[], Awaitable[bytes]]) -> bytes:
+        chunks = []
+        while chunk := await self.in_time(next_chunk()):
+            self.count(len(chunk))
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    def count(self, nbytes: int) -> None:
+        self._size += nbytes
+        _count(self._ctx, nbytes, self._size)
+
+    async def in_time(self, step: Awaitable[T]) -> T:
+        limits = self._limits
+        deadline = min(
+            asyncio.get_running_loop().time() + limits.upload_silence_seconds,
+            self._started + limits.upload_silence_seconds + self._size / SLOWEST_BYTES_A_SECOND,
+        )
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await step
+        except TimeoutError:
+            raise SpillgateError(
+                Code.UPLOAD_TIMEOUT,
+                f"the upload stalled for {limits.upload_silence_seconds:g} s "
+                f"(limits.upload_silence_seconds), or fell below {SLOWEST_BYTES_A_SECOND} bytes/s",
+            ) from None
+        except (HttpProcessingError, web.RequestPayloadError) as error:
+            raise SpillgateError(Code.INVALID_REQUEST, f"the body is malformed: {error}") from None
+
+
+def _count(ctx: RequestContext, arrived: int, total: int) -> None:
+    if total > (limit := ctx.settings.limits.body_mb) * 2**20:
+        text = f"the body is over the limit of {limit:g} MB (limits.body_mb)"
+        raise SpillgateError(Code.IMAGE_TOO_LARGE, text)
+    # As it arrives, so that a length which is only announced takes nothing from others.
+    ctx.memory.take(arrived)

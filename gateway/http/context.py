@@ -1,0 +1,68 @@
+"""One request, as the routes see it: its identity, its memory and its timings."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar, TypeVarTuple
+
+from aiohttp import web
+from PIL import Image
+
+from gateway.http.budget import MemoryReservation
+from gateway.services import SERVICES
+from spillgate import Result
+from spillgate.client.calls import JobOptions
+from spillgate.pictures import open_picture
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+_REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+
+
+class RequestContext:
+    def __init__(self, request: web.Request) -> None:
+        self.request = request
+        self.services = request.app[SERVICES]
+        self.client = self.services.client
+        self.settings = self.services.settings
+        given = request.headers.get("X-Request-Id", "")
+        self.id = given if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
+        self.key_id = ""
+        self.replying = False
+        self.memory = MemoryReservation(self.services.budget)
+        self.timings: dict[str, float] = {}
+
+    @property
+    def job_options(self) -> JobOptions:
+        address = self.request.remote
+        if address in self.settings.access.proxies:
+            address = ascii(self.request.headers.get("X-Real-IP", address))[:64]
+        caller = self.key_id or address
+        return {"caller": caller, "request_id": self.id}
+
+    async def off_loop(self, step: str, function: Callable[[*Args], T], *args: *Args) -> T:
+        started = time.monotonic()
+        try:
+            return await self.services.off_loop(function, *args)
+        finally:
+            self.timings[step] = self.timings.get(step, 0.0) + time.monotonic() - started
+
+    def open_picture(self, data: bytes, name: str = "the image", depth: int = 4) -> Image.Image:
+        """Read a picture's header, and reserve `depth` bytes for each of its pixels."""
+        image = open_picture(data, self.services.max_pixels, name)
+        self.memory.take(image.width * image.height * depth)
+        return image
+
+    def note(self, results: Sequence[Result]) -> None:
+        """Record the wait for the first of these jobs, and the time from then until the last."""
+        if results:
+            first = self.timings["queue"] = min(result.waiting for result in results)
+            self.timings["model"] = max(r.waiting + r.running for r in results) - first
+
+    def server_timing(self) -> str:
+        return ", ".join(f"{step};dur={s * 1000:.1f}" for step, s in self.timings.items())
+
+
+REQUEST_CONTEXT = web.RequestKey("ctx", RequestContext)

@@ -1,0 +1,86 @@
+"""What surrounds every route: its context, the check of access, errors and common headers."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+import structlog
+from aiohttp import web
+
+from gateway.http.access import is_preflight
+from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.replies import error_reply
+from spillgate.errors import Code, SpillgateError
+
+log = structlog.get_logger()
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@web.middleware
+async def surround(request: web.Request, handler: Handler) -> web.StreamResponse:
+    ctx = request[REQUEST_CONTEXT] = RequestContext(request)
+    services, started = ctx.services, time.monotonic()
+    status, code = 499, None
+    services.in_flight += 1
+    try:
+        ctx.key_id = services.gate.admit(request)
+        if services.draining and request.method == "POST":
+            raise SpillgateError(Code.SHUTTING_DOWN, "the server is stopping", retry_after=5)
+        reply = web.Response() if is_preflight(request) else await handler(request)
+        status = reply.status
+        return reply
+    except asyncio.CancelledError:
+        code = Code.CANCELLED.value
+        raise
+    except Exception as raised:
+        error = _as_ours(raised, ctx)
+        if ctx.replying:  # too late for a status: a cut connection says that it failed
+            raise asyncio.CancelledError from raised
+        if request.path != "/ready":  # which is polled all through a start-up
+            log.info("refused", request_id=ctx.id, path=request.path, reason=str(error))
+        reply = error_reply(request.path, error)
+        if isinstance(raised, web.HTTPMethodNotAllowed):
+            reply.headers["Allow"] = raised.headers["Allow"]
+        status, code = reply.status, error.code
+        return reply
+    finally:
+        services.in_flight -= 1
+        ctx.memory.release()
+        seconds, resource = time.monotonic() - started, request.match_info.route.resource
+        services.traffic.count(resource.canonical if resource else "other", status, code, seconds)
+        if services.settings.log_level == "debug":
+            log.debug(
+                "served", request_id=ctx.id, path=request.path, status=status, seconds=seconds
+            )
+
+
+async def add_headers(request: web.Request, reply: web.StreamResponse) -> None:
+    """A signal's handler, so that streamed replies get them too."""
+    # Popped, so that the two are freed without the garbage collector.
+    if (ctx := request.pop(REQUEST_CONTEXT, None)) is None:
+        return
+    ctx.replying = True
+    reply.headers["X-Request-Id"] = ctx.id
+    reply.headers["X-Content-Type-Options"] = "nosniff"  # recognised text is never markup
+    if ctx.timings:
+        reply.headers["Server-Timing"] = ctx.server_timing()
+    if "Origin" in request.headers:
+        reply.headers.update(ctx.services.gate.cors_headers(request))
+
+
+def _as_ours(error: Exception, ctx: RequestContext) -> SpillgateError:
+    request = ctx.request
+    match error:
+        case SpillgateError():
+            return error
+        case web.HTTPNotFound() | web.HTTPForbidden():
+            return SpillgateError(Code.NOT_FOUND, f"there is no route {request.path}")
+        case web.HTTPMethodNotAllowed():
+            text = f"{request.path} takes {error.headers['Allow']}, not {request.method}"
+            return SpillgateError(Code.METHOD_NOT_ALLOWED, text)
+        case ConnectionError():
+            return SpillgateError(Code.CANCELLED, "the caller has left")
+    log.exception("a request failed", request_id=ctx.id)
+    text = f"{type(error).__name__}: {error}. The log has more, under the id {ctx.id}."
+    return SpillgateError(Code.INTERNAL_SERVER_ERROR, text)

@@ -1,0 +1,56 @@
+"""From a body or a query string to a validated request model."""
+
+import json
+from typing import TypeVar
+
+import pybase64
+from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from gateway.http.replies import BadFields
+from spillgate.errors import Code, SpillgateError
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_VALUES = 500_000
+
+
+def parse(model: type[M], fields: object, where: str = "body") -> M:
+    try:
+        # `from_attributes` only words the error for a body that is no object as FastAPI does.
+        return model.model_validate(fields, from_attributes=True)
+    except ValidationError as error:
+        raise BadFields.of(error, where) from None
+
+
+def parse_json(model: type[M], body: bytes) -> M:
+    """Whatever the Content-Type says, since PHP often sends none."""
+    if not body:
+        fault = {"type": "missing", "loc": ["body"], "msg": "Field required"}
+        raise BadFields("the body is empty", [fault])
+    try:
+        if body.count(b",") > MAX_VALUES:  # `[],` takes 3 bytes to send, and 64 to hold
+            raise ValueError(f"it has more than the limit of {MAX_VALUES} values")
+        fields = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        fault = {"type": "json_invalid", "loc": ["body", getattr(error, "pos", 0)]}
+        raise BadFields(
+            f"the body is not JSON: {reason}",
+            [{**fault, "msg": "JSON decode error", "ctx": {"error": reason}}],
+        ) from None
+    return parse(model, fields)
+
+
+def parse_query(model: type[M], request: web.Request) -> M:
+    return parse(model, dict(request.query), "query")
+
+
+def decode_base64(text: str, name: str) -> bytes:
+    """Bare or as a data URL, with or without line breaks and padding."""
+    if text.startswith("data:"):
+        text = text.partition(",")[2]
+    try:
+        return pybase64.b64decode(text + "==")
+    except ValueError as error:
+        raise SpillgateError(Code.INVALID_REQUEST, f"{name} is not base64: {error}") from None

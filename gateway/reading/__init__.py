@@ -1,1 +1,0 @@
-"""Reading documents, for /v1/ocr and for tasks alike."""

@@ -1,0 +1,1 @@
+"""This machine and its processes: cores, cards, folders, supervisord, and the launcher's plan."""
