@@ -110,6 +110,11 @@ class PaddleModel(Model):
         stuck = [name for name, network in self._networks.items() if not network.on_gpu]
         if stuck and self.setup.on_gpu:
             warnings.append(self._wrong_format(stuck))
+        if slow := {n: one.onednn_fault for n, one in self._networks.items() if one.onednn_fault}:
+            warnings.append(
+                f"It runs {', '.join(slow)} more slowly, without oneDNN, which failed "
+                f"({next(iter(slow.values()))}). Install the paddlepaddle in constraints.txt."
+            )
         return warnings
 
     def example(self) -> dict[str, Array]:

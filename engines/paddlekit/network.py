@@ -40,9 +40,14 @@ class Network:
         self._kind, self.weights, self._device, self._settings = kind, weights, device, settings
         self._claim_mb = claim_mb
         self.on_gpu = paddle_device(weights.runtime, device) != "cpu"
-        self._first = self._load()
-        self._idle: SimpleQueue[Any] = SimpleQueue()
-        self._idle.put(self._first)
+        self.onednn_fault: str | None = None  # why it runs on Paddle's slower kernels
+        try:
+            self._start()
+        except Exception as error:
+            if self.on_gpu or weights.runtime != "paddle_static":
+                raise
+            self.onednn_fault = " ".join(str(error.__cause__ or error).split())[:200]
+            self._start()
         # ONNX Runtime takes the CPU, with a line in its log, if CUDA's libraries do not load.
         if self.on_gpu and self.device == "cpu":
             raise Unavailable(
@@ -104,14 +109,24 @@ class Network:
             with replaced(predictor, "runner", checked):
                 list(predictor.predict(image))
 
+    def _start(self) -> None:
+        self._first = self._load()
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._idle.put(self._first)
+        # Paddle 3.3 loads a network for oneDNN, and fails only when it runs.
+        static = self.weights.runtime == "paddle_static"
+        if static and self._first.runner._config["run_mode"] == "mkldnn":
+            self.check_numbers(np.full((160, 160, 3), 255, np.uint8))
+
     def _load(self) -> Any:
         weights, paddleocr = self.weights, import_paddleocr()
+        onednn = self.onednn_fault is None
         arguments = {
             "model_name": weights.name,
             "model_dir": str(weights.folder),
             "device": paddle_device(weights.runtime, self._device),
             "engine": weights.runtime,
-            "engine_config": engine_config(weights.runtime, self._device, self._claim_mb),
+            "engine_config": engine_config(weights.runtime, self._device, self._claim_mb, onednn),
             **self._settings,
         }
         try:

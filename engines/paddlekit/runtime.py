@@ -73,7 +73,9 @@ def paddle_device(runtime: Runtime, device: str) -> str:
     return device.replace("cuda", "gpu") if has_gpu_build(runtime) else "cpu"
 
 
-def engine_config(runtime: Runtime, device: str, claim_mb: int | None = None) -> dict[str, Any]:
+def engine_config(
+    runtime: Runtime, device: str, claim_mb: int | None = None, onednn: bool = True
+) -> dict[str, Any]:
     """One thread a call, and nothing cached for each input shape.
 
     A runtime's thread count is fixed when it loads, while a job's grant changes as it runs.
@@ -83,8 +85,9 @@ def engine_config(runtime: Runtime, device: str, claim_mb: int | None = None) ->
     if runtime == "paddle_dynamic":
         return {}
     if runtime == "paddle_static":
-        # Not oneDNN, paddlex's choice on a CPU, under which some releases fail on newer models.
-        return {"cpu_threads": 1, "run_mode": "paddle"}
+        # On a CPU paddlex chooses oneDNN, for all but the networks that it knows to fail there.
+        mode = {"mkldnn_cache_capacity": 4} if onednn else {"run_mode": "paddle"}
+        return {"cpu_threads": 1, **mode}
     config: dict[str, Any] = {
         "intra_op_num_threads": 1,
         "inter_op_num_threads": 1,

@@ -267,6 +267,20 @@ def with_output_times(folder: Path, name: str, factor: float) -> None:
         graph.output[0].name = "spoilt"
 
 
+def with_orientation_for_paddle(folder: Path) -> None:
+    """An untrained classifier in Paddle's format. paddlex keeps SLANet_plus from oneDNN."""
+    import paddle
+    from paddle import nn
+
+    place = folder / "PP-LCNet_x1_0_doc_ori"
+    (place / "inference.onnx").unlink()
+    paddle.seed(0)
+    layers = nn.Conv2D(3, 4, 3, 2), nn.AdaptiveAvgPool2D(1), nn.Flatten(), nn.Softmax()
+    shape = paddle.static.InputSpec([None, 3, 224, 224])
+    network = paddle.jit.to_static(nn.Sequential(*layers), input_spec=[shape], full_graph=True)
+    paddle.jit.save(network, str(place / "inference"))
+
+
 def with_table_models(folder: Path) -> None:
     """Stand-ins with which PP-StructureV3's own table step runs. To it, no table is ruled."""
     labels = {"Topk": {"topk": 1, "label_list": ["wireless_table"] * 4}}
