@@ -10,6 +10,7 @@ from engines.vlm.footprint import CONTEXT_MB, MB, Footprint, estimate
 from engines.vlm.options import VlmOptions
 
 LEAN = {"enforce_eager": True, "max_num_seqs": 16}
+SLACK_MB = 1024
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Claim:
             elif self.share_is_set and self.card_mb:
                 least = most = max(self.share_mb, footprint.total_mb())
             else:
-                least, most = footprint.total_mb(), footprint.total_mb(concurrency)
+                least, most = footprint.total_mb(), footprint.total_mb(concurrency) + SLACK_MB
                 most = max(least, min(most, self.share_mb or most))
             setups.append(GpuSetup(least, changes, most, left_out))
         within_share = [setup for setup in setups if setup.memory_mb == self.share_mb]
@@ -70,7 +71,9 @@ class Claim:
         if not self.card_mb and (self.share_is_set or not footprint):
             return Limits()  # only vLLM can tell how much the share is
         if footprint and "kv_cache_memory_bytes" not in self.options.engine_args:
-            cache_mb = max(footprint.least_cache_mb, claim_mb - footprint.fixed_mb)
+            # Were all of the surplus cache, an allowance that is too low would fail on any card.
+            surplus_mb = max(0, claim_mb - footprint.total_mb())
+            cache_mb = footprint.least_cache_mb + surplus_mb - min(SLACK_MB, surplus_mb // 2)
             arguments["kv_cache_memory_bytes"] = cache_mb * MB
         if not self.card_mb:  # given a cache's size, vLLM only checks that its share is free
             return Limits(arguments | {"gpu_memory_utilization": 0.01})

@@ -50,10 +50,10 @@ def write_model(folder, weights_mb, **config):
         (8 * GB, [(9095, 9095), (8583, 8583)]),  # neither fits
         (12 * GB, [(9095, 9216), (8583, 9216)]),
         (16 * GB, [(9095, 12288), (8583, 12288)]),
-        (24 * GB, [(9095, 13415), (8583, 12903)]),
-        (80 * GB, [(9095, 13415), (8583, 12903)]),
-        (0, [(9095, 13415), (8583, 12903)]),
-        (None, [(9095, 13415), (8583, 12903)]),
+        (24 * GB, [(9095, 14439), (8583, 13927)]),
+        (80 * GB, [(9095, 14439), (8583, 13927)]),
+        (0, [(9095, 14439), (8583, 13927)]),
+        (None, [(9095, 14439), (8583, 13927)]),
     ],
 )
 def test_it_asks_for_what_its_jobs_can_use_and_three_quarters_at_most(setups, card_mb, expected):
@@ -96,7 +96,8 @@ def test_a_share_that_is_too_small_is_refused_with_one_that_is_enough():
 
 def test_another_model_is_sized_from_its_files(setups, tmp_path):
     least = 700 + 16000 + 4000 + 512 + 462
-    assert figures(setups(80 * GB, **write_model(tmp_path, 16000)))[0] == (least, least + 9 * 448)
+    most = least + 9 * 448 + 1024
+    assert figures(setups(80 * GB, **write_model(tmp_path, 16000)))[0] == (least, most)
     halved = write_model(tmp_path, 32000, torch_dtype="float32")
     assert setups(80 * GB, **halved)[0].memory_mb == least
 
@@ -115,16 +116,24 @@ def test_a_model_of_unknown_size_takes_the_share_and_vllm_sizes_its_cache(setups
     assert limits.arguments == {"gpu_memory_utilization": 0.6646}
 
 
-def test_the_cache_gets_the_rest_of_the_claim_and_the_cap_joins_the_users_settings(monkeypatch):
+@pytest.mark.parametrize(
+    ("claim_mb", "cache_mb"), [(9000, 495), (9095, 495), (9295, 595), (14439, 495 + 9 * 480)]
+)
+def test_a_claim_above_the_least_is_not_all_cache(claim_mb, cache_mb):
+    limits = Claim(None, VlmOptions(), 80 * GB).limits(claim_mb)
+    assert limits.arguments["kv_cache_memory_bytes"] == cache_mb << 20
+
+
+def test_the_cache_is_sized_from_the_claim_and_the_cap_joins_the_users_settings(monkeypatch):
     monkeypatch.delenv("PYTORCH_CUDA_ALLOC_CONF", raising=False)
     monkeypatch.setenv("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     assert Claim(None, VlmOptions(), 20000).limits(10700) == Limits(
-        {"kv_cache_memory_bytes": 2100 << 20, "gpu_memory_utilization": 0.5},
+        {"kv_cache_memory_bytes": 1298 << 20, "gpu_memory_utilization": 0.5},
         {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True,per_process_memory_fraction:0.5"},
     )
 
 
 def test_on_a_card_of_unknown_size_the_cache_is_still_bounded_unless_a_share_is_set():
     limits = Claim(None, VlmOptions(), 0).limits(10700)
-    assert limits == Limits({"kv_cache_memory_bytes": 2100 << 20, "gpu_memory_utilization": 0.01})
+    assert limits == Limits({"kv_cache_memory_bytes": 1298 << 20, "gpu_memory_utilization": 0.01})
     assert Claim(None, VlmOptions(gpu_memory_utilization=0.5), 0).limits(10700) == Limits()
