@@ -39,9 +39,12 @@ class Lama(Model):
     gpu_memory_mb = gpu.setup_for(gpu.USUAL_MEGAPIXELS).memory_mb
     threaded = True
 
+    _backend: Backend | None = None  # as it stays in a subclass that loads in its own way
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.gpu_memory_mb = gpu.setup_for(self.options.max_megapixels).memory_mb
+        if self.gpu_memory_mb == Lama.gpu_memory_mb:
+            self.gpu_memory_mb = gpu.setup_for(self.options.max_megapixels).memory_mb
         self._warnings: list[str] = []
         # A NaN in the warm-up is left for `known_answer`, which can change to another path.
         self._proven = False
@@ -55,15 +58,15 @@ class Lama(Model):
             self.threaded = False
 
     def can_use_gpu(self) -> bool:
-        return self.gpu_obstacle() is None
+        return self._obstacle() is None
 
     def gpu_obstacle(self) -> str | None:
-        if self.options.backend == "tuned":
-            return 'its option backend is "tuned", which runs only on a CPU. Set it to "auto".'
-        return gpu.obstacle(self.setup.gpu)
+        return None if self.can_use_gpu() else self._obstacle() or super().gpu_obstacle()
 
     def gpu_setups(self) -> Sequence[GpuSetup]:
-        return [gpu.setup_for(self.options.max_megapixels)]
+        usual = gpu.setup_for(self.options.max_megapixels)
+        # A subclass may have its own figure.
+        return [usual] if usual.memory_mb == self.gpu_memory_mb else super().gpu_setups()
 
     def fetch(self) -> None:
         if self.options.backend == "torch":
@@ -80,7 +83,9 @@ class Lama(Model):
         except zipfile.BadZipFile as error:  # a tensor fails its checksum
             raise checkpoint.damaged(self._path, error) from error
 
-    def known_answer(self) -> str:
+    def known_answer(self) -> str | None:
+        if self._backend is None:
+            return None
         try:
             expected = reference.expected(self._path, self.setup.cache_dir)
         except reference.NoReference as error:
@@ -104,7 +109,7 @@ class Lama(Model):
         return f"the fill from {self._backend.name} equals the checkpoint's own"
 
     def network_devices(self) -> Mapping[str, str]:
-        return {"generator": self._backend.device}
+        return {"generator": self._backend.device} if self._backend else {}
 
     def load_warnings(self) -> Sequence[str]:
         return self._warnings
@@ -116,26 +121,28 @@ class Lama(Model):
         return {"image": image, "mask": mask}
 
     def run(self, job: Job) -> Result:
-        (outcome,) = self.run_batch([job])
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        return self.run_batch([job])[0]
 
-    def run_batch(self, jobs: Sequence[Job]) -> Sequence[Result | Exception]:
-        outcomes: dict[Job, Result | Exception] = {}
+    def run_batch(self, jobs: Sequence[Job]) -> Sequence[Result]:
+        assert self._backend
         by_shape = defaultdict(list)  # a caller's own batch key may span several
         for job in jobs:
             mask = job.tensors["mask"]
-            if error := self._too_large(*mask.shape):
-                outcomes[job] = error
-            elif mask.any():
+            self._check_size(*mask.shape)
+            if mask.any():
                 by_shape[mask.shape].append(job)
-            else:
-                outcomes[job] = Result({"image": job.tensors["image"].copy()})
+        filled: dict[Job, Array] = {}
         for alike in by_shape.values():
-            for job, image in zip(alike, self._backend.fill(alike, self._proven), strict=True):
-                outcomes[job] = Result({"image": image})
-        return [outcomes[job] for job in jobs]
+            filled.update(zip(alike, self._backend.fill(alike, self._proven), strict=True))
+        return [
+            Result({"image": filled[job] if job in filled else job.tensors["image"].copy()})
+            for job in jobs
+        ]
+
+    def _obstacle(self) -> str | None:
+        if self.options.backend == "tuned":
+            return 'its option backend is "tuned", which runs only on a CPU. Set it to "auto".'
+        return gpu.obstacle(self.setup.gpu)
 
     @cached_property
     def _path(self) -> Path:
@@ -184,14 +191,14 @@ class Lama(Model):
         self.memory_mb = TORCH_MEMORY_MB  # the engine sets its limit from this, once loaded
         return Batches(self._path, self._network, self.setup.device, self.setup.gpu_claim_mb)
 
-    def _too_large(self, height: int, width: int) -> SpillgateError | None:
+    def _check_size(self, height: int, width: int) -> None:
         if height * width > self.options.max_megapixels * 1e6:
             limit = f"{self.options.max_megapixels:g} megapixels (its option max_megapixels)"
         elif max(height, width) > MAX_SIDE:
             limit = f"{MAX_SIDE} pixels a side"
         else:
-            return None
-        return SpillgateError(
+            return
+        raise SpillgateError(
             Code.IMAGE_TOO_LARGE,
             f"the image is {width}x{height}, but {self.setup.name} fills at most {limit}; "
             "use the hd_strategy Crop or Resize",

@@ -23,6 +23,8 @@ from spillgate.result import Array
 # 13 by 18 cells: the Fourier transforms and Winograd's tiles treat odd and even lengths apart.
 _SHAPE = 104, 144, 3
 _BYTES = 4 * math.prod(_SHAPE)
+# In grey levels. Devices round float32 differently, and trained weights may magnify that.
+MEAN_GAP, WIDEST_GAP = 0.5, 8
 _CHILD = "import sys; from engines.lama.reference import _answer; _answer(sys.argv[1])"
 
 
@@ -51,10 +53,10 @@ def fault_of(backend: Backend, expected: Array | None) -> str | None:
     hole = job.tensors["mask"] > 0
     if not np.isfinite(expected[hole]).all():
         return "the fill from the checkpoint's own TorchScript is not finite"
-    levels = np.abs(np.floor((expected[hole] * 255).clip(0, 255)) - filled[hole]).max()
-    if levels > 1:
+    gaps = np.abs(np.floor((expected[hole] * 255).clip(0, 255)) - filled[hole])
+    if gaps.mean() > MEAN_GAP or gaps.max() > WIDEST_GAP:
         return (
-            f"the fill from {backend.name} is up to {levels:.0f} grey levels from that of the "
+            f"the fill from {backend.name} is up to {gaps.max():.0f} grey levels from that of the "
             "checkpoint's own TorchScript on a CPU"
         )
     return None

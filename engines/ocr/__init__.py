@@ -27,13 +27,16 @@ class Ocr(PaddleModel):
         self.memory_mb = 2200 if self.options.size == "medium" else 1200
         self.gpu_memory_mb = self._gpu_mb(self.options)
 
+    def fetch(self) -> None:
+        self._find_weights()
+        self._weights = self.options.text_weights(self._found)
+
     def load(self) -> None:
         import_paddleocr()  # first, to explain an OpenCV that cannot be imported
         from engines.ocr.reader import Reader
 
-        self._weights = self.options.text_weights(self._found)
-        self._networks = Networks(self.setup.device, self.setup.gpu_claim_mb)
-        self._reader = Reader(self._weights, self.options, self.setup.device, self._networks)
+        networks = self._networks = Networks(self.setup.device, self.setup.gpu_claim_mb)
+        self._reader = Reader(self._weights, self.options, self.setup.device, networks)
 
     def run(self, job: Job) -> Result:
         with reporting_gpu_memory(self.setup.device):

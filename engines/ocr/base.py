@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from engines.model import GpuSetup, Job, Model
+from engines.model import GpuSetup, Model
 from engines.ocr import known_answer
 from engines.ocr.example import example_page
 from engines.ocr.options import TextOptions
 from engines.paddlekit import installation, weights
 from engines.paddlekit.memory import HEADROOM
-from engines.paddlekit.network import Networks
+from engines.paddlekit.network import Network
 from engines.paddlekit.runtime import Runtime
 from spillgate import builds
-from spillgate.page import Line
 from spillgate.result import Array
 from spillgate.signature import PICTURE
+
+if TYPE_CHECKING:  # it imports OpenCV
+    from engines.ocr.reader import Reader
 
 # For the runtime that `make install-gpu` gives a model: its formats, and then the others.
 _FORMATS: dict[builds.Runtime, list[Runtime]] = {
@@ -33,36 +35,28 @@ class PaddleModel(Model):
     built_in: ClassVar[str] = "ocr"
     gpu_runtime: ClassVar[builds.Runtime] = "onnxruntime"
 
-    _found: dict[str, weights.Weights]
-    _networks: Networks
+    # These stay empty in a subclass that fetches or loads in its own way.
+    _found: Mapping[str, weights.Weights] = {}
+    _networks: Mapping[str, Network] = {}
+    _reader: "Reader"
 
     def options_for_overflow(self) -> dict[str, Any]:
         """The options with which another engine reads a page just as this one does."""
         return self.options.model_dump(exclude_none=True)
 
     def can_use_gpu(self) -> bool:
-        return self.gpu_obstacle() is None
+        return self._obstacle() is None
 
     def gpu_obstacle(self) -> str | None:
-        setup, options = self.setup, self.options
-        install = builds.remedy(self.gpu_runtime, setup.gpu, self.built_in)
-        if not weights.gpu_runtimes():
-            return f"neither onnxruntime-gpu nor paddlepaddle-gpu is installed. {install}"
-        if fault := installation.fault(setup.gpu):
-            return f"{fault}. {install}"
-        # These two do most of the work, which the CPU pool would spread over every core.
-        text = filter(None, [options.detector_name, options.usual_recognizer_name])
-        if stuck := [
-            n for n in text if weights.is_held(setup, n) and not weights.runs_on_gpu(setup, n)
-        ]:
-            return self._wrong_format(stuck)
-        return None
+        return None if self.can_use_gpu() else self._obstacle() or super().gpu_obstacle()
 
     def gpu_setups(self) -> Sequence[GpuSetup]:
         """Each step goes on from the last. None changes an option that the user has set."""
         given = self.Options.model_validate(self.setup.options)
         fixed = {key for key in given.model_fields_set if getattr(given, key) not in ("auto", None)}
         best = self._gpu_mb(self.options)
+        if self.gpu_memory_mb != best:  # a subclass has its own figure
+            return super().gpu_setups()
         setups = [GpuSetup(best, most_mb=round(HEADROOM * best))]
         changes: dict[str, Any] = {}
         lost: dict[str, str] = {}
@@ -74,9 +68,6 @@ class PaddleModel(Model):
                 left_out = "; ".join(filter(None, lost.values()))
                 setups.append(GpuSetup(need, changes, round(HEADROOM * need), left_out))
         return setups
-
-    def fetch(self) -> None:
-        self._found = weights.find(self.setup, self.options.required(), self.options.helpers())
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         """The format for CPUs always, since a GPU pool overflows to them."""
@@ -91,21 +82,19 @@ class PaddleModel(Model):
         }
 
     def known_answer(self) -> str | None:
-        def read(image: Array) -> list[Line]:
-            lines: list[Line] = self.run(Job({"image": image}, self.Params())).data["lines"]
-            return lines
-
+        if not self._networks:
+            return None
         for network in self._networks.values():
             network.check_numbers(known_answer.patch())
-        detector, recognizer = (self._networks[name] for name in self.options.required()[:2])
-        return known_answer.prove(read, detector, recognizer)
+        return known_answer.prove(self._reader) if self.options.known_answer else None
 
     def network_devices(self) -> Mapping[str, str]:
         return {name: network.device for name, network in self._networks.items()}
 
     def load_warnings(self) -> Sequence[str]:
         warnings = []
-        if missing := [name for name in self.options.helpers() if name not in self._found]:
+        missing = [name for name in self.options.helpers() if name not in self._found]
+        if missing and self._found:
             warnings.append(f"It reads without {', '.join(missing)}. {self._how_to_add()}")
         stuck = [name for name, network in self._networks.items() if not network.on_gpu]
         if stuck and self.setup.on_gpu:
@@ -119,6 +108,24 @@ class PaddleModel(Model):
 
     def example(self) -> dict[str, Array]:
         return {"image": example_page()}
+
+    def _obstacle(self) -> str | None:
+        setup, options = self.setup, self.options
+        install = builds.remedy(self.gpu_runtime, setup.gpu, self.built_in)
+        if not weights.gpu_runtimes():
+            return f"neither onnxruntime-gpu nor paddlepaddle-gpu is installed. {install}"
+        if fault := installation.fault(setup.gpu):
+            return f"{fault}. {install}"
+        # These two do most of the work, which the CPU pool would spread over every core.
+        text = filter(None, [options.detector_name, options.usual_recognizer_name])
+        if stuck := [
+            n for n in text if weights.is_held(setup, n) and not weights.runs_on_gpu(setup, n)
+        ]:
+            return self._wrong_format(stuck)
+        return None
+
+    def _find_weights(self) -> None:
+        self._found = weights.find(self.setup, self.options.required(), self.options.helpers())
 
     def _gpu_mb(self, options: Any) -> int:
         """What an engine needs on a card under these options."""

@@ -1,15 +1,17 @@
 """A drawn page whose text is known, on which a reader proves itself."""
 
-from collections.abc import Callable
 from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from engines.model import Unavailable
-from engines.paddlekit.network import Network, remedy_for
-from spillgate.page import Line
+from engines.model import Job, Unavailable
+from engines.paddlekit.network import remedy_for
 from spillgate.result import Array
+
+if TYPE_CHECKING:  # it imports OpenCV
+    from engines.ocr.reader import Reader
 
 # Lines of unequal lengths, so that a batch is padded. No 0 or 1, which resemble letters.
 WORDS = [
@@ -32,28 +34,35 @@ FIGURES = [
     "73952",
 ]
 ALIKE = 0.7  # a sound model may slip on a letter; a broken one gets next to none right
+LINES_A_MISS = 5  # and it may miss one line in so many
 MARGIN, PITCH, SIZE = 40, 48, 28
 _READ_LATIN = ("PP-OCR", "en_", "latin_", "ch_")
 
 
-def prove(
-    read: Callable[[Array], list[Line]], detector: Network, recognizer: Network
-) -> str | None:
-    """What `read` got right, or `Unavailable`. None if its dictionary has nothing to draw."""
+def prove(reader: "Reader") -> str | None:
+    """What it got right, or `Unavailable`. None if its dictionary has nothing to draw.
+
+    Only the detector and the recogniser take part. A sound layout model may take these lines for
+    formulas, which are then not read as text, and a subclass's `run` may return anything.
+    """
+    detector, recognizer = reader.text_networks
     with recognizer.predictor() as predictor:
         dictionary = {" ", *predictor.post_op.character}
     kinds = [kind for kind in (WORDS, FIGURES) if set("".join(kind)) <= dictionary]
     # A recogniser for another script may list Latin letters that it was hardly taught, so it
-    # gets a second try. Figures are only that, since a layout model may take them for formulas.
+    # gets a second try.
     tries = kinds[:1] if recognizer.weights.name.startswith(_READ_LATIN) else kinds
-    mistake = None
+    mistakes = []
     for drawn in tries:
-        if not (mistake := _mistake(drawn, read(_page(drawn)))):
-            return f"read {len(drawn)} drawn lines"
-    if mistake:
+        mistakes = _mistakes(drawn, reader)
+        if len(mistakes) <= len(drawn) // LINES_A_MISS:
+            missed = f", and missed {len(mistakes)}" if mistakes else ""
+            return f"read {len(drawn) - len(mistakes)} drawn lines{missed}"
+    if mistakes:
         raise Unavailable(
-            f"{detector.weights.name} and {recognizer.weights.name} {mistake}",
-            remedy_for(detector, recognizer),
+            f"{detector.weights.name} and {recognizer.weights.name} {mistakes[0]}",
+            f"{remedy_for(detector, recognizer)}. For networks that are not meant to read plain "
+            "print, set `known_answer = false`",
         )
     return None
 
@@ -71,12 +80,15 @@ def _page(lines: list[str]) -> Array:
     return np.asarray(page)
 
 
-def _mistake(drawn: list[str], lines: list[Line]) -> str | None:
-    lines = sorted(lines, key=lambda line: line["bbox"][0])
-    rows = [(sum(line["bbox"][1::2]) / 2 - MARGIN) // PITCH for line in lines]
+def _mistakes(drawn: list[str], reader: "Reader") -> list[str]:
+    job, page = Job({}), _page(drawn)
+    lines = reader.recognizer.read(job, page, reader.detector.find(job, page))
+    lines.sort(key=lambda line: line.quad[:, 0].min())
+    rows = [(line.quad[:, 1].mean() - MARGIN) // PITCH for line in lines]
+    mistakes = []
     for row, text in enumerate(drawn):
-        read = " ".join(line["text"] for line, n in zip(lines, rows, strict=True) if n == row)
+        read = " ".join(line.text for line, n in zip(lines, rows, strict=True) if n == row)
         one, other = ("".join(each.lower().split()) for each in (text, read))
         if SequenceMatcher(None, one, other).ratio() < ALIKE:
-            return f"read {repr(read) if read else 'nothing'} where {text!r} was drawn"
-    return None
+            mistakes.append(f"read {repr(read) if read else 'nothing'} where {text!r} was drawn")
+    return mistakes

@@ -33,6 +33,7 @@ class TextOptions(Fields):
     detection_side: int = Field(960, ge=320, le=8192)  # the shorter side, at the first look
     condense: float = Field(0.7, ge=0.5, le=1)  # the least share of its width that a line keeps
     turn_pages: bool = True
+    known_answer: bool = True
 
     def sized(self, setup: Setup, large: bool) -> Self:
         """With "auto" settled: a size that `--models-dir` holds, or else the usual one."""

@@ -67,8 +67,11 @@ class Reader:
         networks: Networks | None = None,
     ) -> None:
         load = (Networks(device) if networks is None else networks).load
-        self.detector = Detector(load("TextDetection", weights.detector), options.detection_side)
-        self.recognizer = Recognizer(load("TextRecognition", weights.recognizer), options.condense)
+        detector = load("TextDetection", weights.detector)
+        recognizer = load("TextRecognition", weights.recognizer)
+        self.text_networks = detector, recognizer
+        self.detector = Detector(detector, options.detection_side)
+        self.recognizer = Recognizer(recognizer, options.condense)
         classifier = None
         if weights.orientation:
             classifier = load("DocImgOrientationClassification", weights.orientation)

@@ -37,6 +37,9 @@ class Structure(PaddleModel):
             self.memory_mb = 3500 + more
         self.gpu_memory_mb = self._gpu_mb(options)
 
+    def fetch(self) -> None:
+        self._find_weights()
+
     def load(self) -> None:
         import_paddleocr()  # first, to explain an OpenCV that cannot be imported
         from engines.ocr.reader import Reader
@@ -51,7 +54,7 @@ class Structure(PaddleModel):
         assert options.layout and options.seal_detector
         text, layout = options.text_weights(found), found[options.layout]
         networks = self._networks = Networks(device, self.setup.gpu_claim_mb)
-        reader = Reader(text, options, device, networks)
+        reader = self._reader = Reader(text, options, device, networks)
         tables = seals = None
         if table := found.get(TABLE_MODEL):
             tables = TableReader(

@@ -41,7 +41,7 @@ class DeepSeekOcr(Model):
         self._example = example_page()
         self._vllm: Vllm | None = None
         if setup.on_gpu:
-            self.gpu_memory_mb = self.gpu_setups()[0].memory_mb
+            self.gpu_memory_mb = self._setups()[0].memory_mb
 
     def can_use_gpu(self) -> bool:
         return not installation.find().for_cpu
@@ -50,10 +50,13 @@ class DeepSeekOcr(Model):
         return not installation.find().for_cpu
 
     def gpu_obstacle(self) -> str | None:
-        return installation.find().obstacle(self.setup.gpu) or self._claim().obstacle()
+        obstacle = installation.find().obstacle(self.setup.gpu) or self._claim().obstacle()
+        return obstacle or super().gpu_obstacle()
 
     def gpu_setups(self) -> Sequence[GpuSetup]:
-        return self._claim().setups(self.setup.concurrency or self.concurrency)
+        setups = self._setups()
+        own_figure = self.setup.on_gpu and self.gpu_memory_mb != setups[0].memory_mb  # a subclass's
+        return super().gpu_setups() if own_figure else setups
 
     def fetch(self) -> None:
         installation.find().check(self.setup.on_gpu, self._claim().least_mb())
@@ -73,9 +76,10 @@ class DeepSeekOcr(Model):
         self._vllm = Vllm(self._folder, self.options, profile, limits)
 
     def known_answer(self) -> str | None:
-        if not self.options.known_answer:
+        if not (self.options.known_answer and self._vllm):
             return None
-        text = self.run(Job(self.example(), VlmParams())).data["text"]
+        # A subclass's `run` and `example` may be about anything.
+        text = DeepSeekOcr.run(self, Job({"image": self._example}, VlmParams())).data["text"]
         if _bare(PHRASE) in _bare(text):
             return f'read "{PHRASE}"'
         remedy = "Check the model's files and the pool's options"
@@ -111,6 +115,9 @@ class DeepSeekOcr(Model):
         reader = Reader(self._vllm, self._profile, job, max_tokens, self.options.max_regions)
         with self._vllm.deathwatch.attending(job, warming_up):
             return Result(data={**reader.read(), "model": self.setup.name})
+
+    def _setups(self) -> list[GpuSetup]:
+        return self._claim().setups(self.setup.concurrency or self.concurrency)
 
     def _claim(self) -> Claim:
         folder = weights.on_disk(self.options.model, self.setup.models_dir)

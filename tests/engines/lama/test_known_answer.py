@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import torch
 from engines import loading
 from engines.lama import Lama, reference
 from engines.lama.backend import NotFinite
-from engines.model import Setup, Unavailable
+from engines.model import GpuSetup, Result, Setup, Unavailable
 from tests.engines.lama.devices import DEVICES, GPU, NEEDS_GPU
 from tests.engines.lama.grey import save_grey
 from tests.standins import lama as standin
@@ -84,6 +85,38 @@ def test_other_arithmetic_changes_to_torchscript(load, other_arithmetic, make_jo
     with torch.inference_mode(), torch.jit.optimized_execution(False):
         fill = script(torch.zeros(1, 3, 24, 32), torch.ones(1, 1, 24, 32))[0].permute(1, 2, 0)
     assert np.abs((fill * 255).clamp(0).numpy() - model.run(job).tensors["image"]).max() < 1.01
+
+
+@pytest.mark.parametrize(
+    ("region", "gap", "sound"),
+    [(np.s_[40:44], 2, True), (np.s_[40, 50], 8, True), (np.s_[40, 50], 9, False), (..., 1, False)],
+)
+def test_rounding_is_forgiven_and_a_spot_or_a_cast_is_not(region, gap, sound):
+    filled = np.full_like(reference.question().tensors["image"], 127)
+    filled[region] += gap
+    backend = SimpleNamespace(name="it", fill=lambda jobs, strict: [filled])
+    assert (reference.fault_of(backend, np.full(filled.shape, 0.5)) is None) == sound
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+def test_a_subclass_may_bring_its_own_network(gpu, tmp_path):
+    class Own(Lama):
+        gpu_memory_mb = 7000
+
+        def can_use_gpu(self):
+            return gpu
+
+        def fetch(self): ...
+
+        def load(self): ...
+
+        def run_batch(self, jobs):
+            return [Result({"image": job.tensors["image"]}) for job in jobs]
+
+    model = Own(Setup("own", "cuda:0", models_dir=tmp_path))
+    assert (model.gpu_obstacle() is None, model.gpu_setups()) == (gpu, [GpuSetup(7000)])
+    state = loading.load(model, tmp_path / "crashes")
+    assert (state.known_answer, state.networks, state.warnings) == (None, {}, [])
 
 
 def test_tuned_backend_that_was_asked_for_is_not_changed(load, other_arithmetic):

@@ -5,8 +5,10 @@ import string
 
 import pytest
 
-from engines.model import Setup, Unavailable
+from engines import loading
+from engines.model import GpuSetup, Result, Setup, Unavailable
 from engines.ocr import Ocr
+from engines.ocr.detector import Detector
 from engines.readers import CpuReaders
 from engines.structure import Structure
 from tests.standins import paddle
@@ -86,8 +88,52 @@ def test_a_dictionary_that_is_wrong_in_part_is_caught(folder, name, change):
 
 def test_a_detector_that_finds_nothing_is_caught(folder):
     paddle.with_output_times(folder, DETECTOR, 0)
-    with pytest.raises(Unavailable, match="read nothing where"):
+    with pytest.raises(Unavailable, match=r"read nothing where.*`known_answer = false`"):
         loaded(Ocr, folder).known_answer()
+    assert loaded(Ocr, folder, known_answer=False).known_answer() is None
+
+
+def test_two_lines_of_ten_may_be_missed_and_three_may_not(monkeypatch):
+    model, find = loaded(Ocr, paddle.models()), Detector.find
+    monkeypatch.setattr(Detector, "find", lambda *given: find(*given)[2:])
+    assert model.known_answer() == "read 8 drawn lines, and missed 2"
+    monkeypatch.setattr(Detector, "find", lambda *given: find(*given)[3:])
+    with pytest.raises(Unavailable, match="read nothing where"):
+        model.known_answer()
+
+
+@pytest.mark.parametrize("base", [Ocr, Structure])
+def test_what_a_subclass_makes_of_a_page_has_no_part_in_the_answer(base, tmp_path):
+    class Counter(base):
+        def run(self, job):
+            return Result(data={"letters": len(super().run(job).data["text"])})
+
+    model = Counter(Setup("counter", models_dir=paddle.models()))
+    assert loading.load(model, tmp_path / "crashes").known_answer == "read 10 drawn lines"
+
+
+@pytest.mark.parametrize("base", [Ocr, Structure])
+@pytest.mark.parametrize("gpu", [False, True])
+def test_a_subclass_may_bring_its_own_networks(base, gpu, tmp_path):
+    class Own(base):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.gpu_memory_mb = 7000
+
+        def can_use_gpu(self):
+            return gpu
+
+        def fetch(self): ...
+
+        def load(self): ...
+
+        def run(self, job):
+            return Result()
+
+    model = Own(Setup("own", "cuda:0", models_dir=tmp_path))
+    assert (model.gpu_obstacle() is None, model.gpu_setups()) == (gpu, [GpuSetup(7000)])
+    state = loading.load(model, tmp_path / "crashes")
+    assert (state.known_answer, state.networks, state.warnings) == (None, {}, [])
 
 
 @pytest.mark.parametrize("name", [DETECTOR, "PP-OCRv4_mobile_seal_det"])

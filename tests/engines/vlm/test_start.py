@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from engines import cuda
-from engines.model import Setup, Unavailable
+from engines.model import GpuSetup, Result, Setup, Unavailable
 from engines.vlm import DeepSeekOcr
 from engines.vlm.corelog import CoreLog
 from engines.vlm.deathwatch import Deathwatch
@@ -43,6 +43,21 @@ def test_a_wrong_answer_is_quoted_unless_the_check_is_off(text):
     with pytest.raises(Unavailable, match=f'it read "{text}" .* `known_answer = false`'):
         saying(text).known_answer()
     assert saying(text, known_answer=False).known_answer() is None
+
+
+def test_a_subclass_keeps_its_own_work_and_its_own_figure():
+    class Counter(DeepSeekOcr):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.gpu_memory_mb = 20000
+
+        def run(self, job):
+            return Result(data={"letters": len(super().run(job).data["text"])})
+
+    model = Counter(Setup("x", "cuda:0"))
+    assert (model.known_answer(), model.gpu_setups()) == (None, [GpuSetup(20000)])
+    model._vllm = Parrot("Invoice 4821 paid", "bfloat16")
+    assert model.known_answer() == 'read "Invoice 4821 paid"'
 
 
 def test_float16_is_warned_of_and_suspected():
