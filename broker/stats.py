@@ -64,6 +64,7 @@ def _engine(engine: Engine, member: Member) -> dict[str, Any]:
         "running": len(engine.runs),
         "threads": engine.threads if engine.runs else 0,
         "completed": engine.completed,
+        "failed_batches": hello.failed_batches if hello else 0,
         "busy_seconds": engine.busy_seconds
         + (time.monotonic() - engine.accounted) * bool(engine.runs),
         "seconds_per_cost": engine.speed.pace,

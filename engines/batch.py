@@ -39,11 +39,16 @@ class Outcome:
 
 class BatchRunner:
     def __init__(
-        self, model: Model, store: Store | None, report: Callable[[Outcome], None]
+        self,
+        model: Model,
+        store: Store | None,
+        report: Callable[[Outcome], None],
+        on_failed_batch: Callable[[], None] = lambda: None,
     ) -> None:
         self._model = model
         self._store = store
         self._report = report
+        self._on_failed_batch = on_failed_batch
 
     def run(self, items: Sequence[Item]) -> None:
         valid = []
@@ -76,8 +81,13 @@ class BatchRunner:
             check_any(jobs)
             outcomes = [o for _, o in zip(jobs, self._model.run_batch(jobs), strict=True)]
         except Exception as error:
-            if len(items) == 1 or cuda.context_is_dead(error):
-                outcomes = [error] * len(items)
+            if len(items) == 1:
+                outcomes = [error]
+            elif self._model.setup.on_gpu and cuda.context_is_dead(error):
+                raise BrokenDevice from error
+            elif not (isinstance(error, SpillgateError) or cuda.out_of_memory(error)):
+                log.warning("a batch failed, and is halved", error=repr(error)[:500])
+                self._on_failed_batch()
         if outcomes is None:  # outside the handler, whose traceback would pin the GPU's memory
             self._run(items[: len(items) // 2])
             self._run(items[len(items) // 2 :])
@@ -93,15 +103,14 @@ class BatchRunner:
 
     def _diagnosed(self, item: Item, error: Exception) -> Exception:
         """What the model's error means for its caller, and for this engine."""
-        if cuda.context_is_dead(error):
+        on_gpu, dead = self._model.setup.on_gpu, cuda.context_is_dead(error)
+        if on_gpu and dead:
             raise BrokenDevice from error
-        if not self._model.setup.on_gpu:
-            return error
-        if cuda.out_of_memory(error):
+        if on_gpu and cuda.out_of_memory(error):
             log.warning("a job did not fit on the GPU", request_id=item.work.request_id)
             if not isinstance(error, SpillgateError):
                 return SpillgateError(Code.GPU_OUT_OF_MEMORY, "the GPU ran out of memory")
-        elif not isinstance(error, SpillgateError):
+        elif (on_gpu or dead) and not isinstance(error, SpillgateError):
             # A library often hides a dead context behind a status of its own.
             try:
                 loading.run_example(self._model)

@@ -218,6 +218,11 @@ class EngineLoop:
             if self._may_leave():
                 os.eventfd_write(self._bell, 1)
 
+    def _count_failed(self) -> None:
+        with self._lock:
+            self._hello.failed_batches += 1
+            self._become(self._hello.state)
+
     def _load_and_work(self) -> None:
         assert self._model
         try:
@@ -235,7 +240,7 @@ class EngineLoop:
         try:
             while True:
                 batch = self._batches.get()
-                BatchRunner(self._model, self._store, self._report).run(batch)
+                BatchRunner(self._model, self._store, self._report, self._count_failed).run(batch)
                 del batch  # or its inputs would stay mapped until the next one
         except BrokenDevice as error:
             log.error("the GPU no longer works in this process", exc_info=error.__cause__)

@@ -12,6 +12,8 @@ from typing import Any
 import psutil
 import pynvml
 
+_REMEDY = "Check nvidia-smi. After an update of the driver, restart the machine."
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -46,6 +48,23 @@ class _Device:
 def visible_gpus() -> tuple[Gpu, ...]:
     """The devices that NVML lists, less those that CUDA_VISIBLE_DEVICES hides."""
     return tuple(_describe(device) for device in _devices() if _is_visible(device))
+
+
+def gpu_problems() -> tuple[str, ...]:
+    """Why cards that this machine seems to have cannot be used."""
+    try:
+        pynvml.nvmlInit()
+        cards = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            return ()
+        return (f"No GPU is used, since NVIDIA's driver fails ({error}). {_REMEDY}",)
+    found = {device.card_index for device in _devices()}
+    return tuple(
+        f"GPU {index} is not used, since it does not answer, or has MIG on and no slice. {_REMEDY}"
+        for index in range(cards)
+        if index not in found
+    )
 
 
 def gpu_loads() -> list[GpuLoad]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from spillgate.gpus import Gpu, GpuLoad, gpu_loads, visible_gpus
+from spillgate.gpus import Gpu, GpuLoad, gpu_loads, gpu_problems, visible_gpus
 
 __all__ = [
     "Gpu", "GpuLoad", "Machine", "gpu_loads", "usable_cores", "usable_memory", "visible_gpus",
@@ -24,10 +24,11 @@ class Machine:
     cores: int
     memory_mb: int
     gpus: tuple[Gpu, ...] = ()
+    problems: tuple[str, ...] = ()
 
     @classmethod
     def detect(cls) -> "Machine":
-        return cls(usable_cores(), usable_memory() >> 20, visible_gpus())
+        return cls(usable_cores(), usable_memory() >> 20, visible_gpus(), gpu_problems())
 
 
 def usable_cores() -> int:

@@ -154,6 +154,7 @@ class Hello(Message):
     known_answer: str | None = None
     networks: dict[str, str] = {}  # the device of each
     warnings: list[str] = []
+    failed_batches: Count = 0  # halved for an unexpected error
 
 
 # To an engine

@@ -8,12 +8,12 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
-NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, LOST = 3, 4, 6, 15
+NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, NO_LIBRARY, LOST, MISMATCH = 3, 4, 6, 12, 15, 18
 DESKTOP_MB = 350  # what the driver and a desktop hold of an idle card
 
 
 def card(gb, name=None, capability=(8, 6), driver="580.95.05", slices=None, **faults):
-    """`slices` has the GB in each MIG slot, or None. `memory=` or `handle=` is an error's code."""
+    """`slices` has the GB in each MIG slot, or None. `init`, `handle` or `memory` fail."""
     name = name or f"NVIDIA Scripted {gb}GB"
     return locals()
 
@@ -26,13 +26,15 @@ class NVMLError(Exception):
 class Nvml:
     NVMLError = NVMLError
     NVML_ERROR_NOT_SUPPORTED = NOT_SUPPORTED
+    NVML_ERROR_LIBRARY_NOT_FOUND = NO_LIBRARY
     NVML_DEVICE_MIG_ENABLE = 1
 
     def __init__(self, cards):
         self.cards = [SimpleNamespace(**card, uuid=f"GPU-{n}aa-bb") for n, card in enumerate(cards)]
 
     def nvmlInit(self):
-        pass
+        if code := self.cards[0].faults.get("init") if self.cards else NO_LIBRARY:
+            raise NVMLError(code)
 
     def nvmlSystemGetDriverVersion(self):
         return self.cards[0].driver

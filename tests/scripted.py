@@ -117,6 +117,7 @@ class CardOptions(Options):
     really_fits: int = 10**6
     on_card: str = ""  # what goes wrong there
     only_gpu: bool = False
+    weights: str | None = None
 
 
 class CardParams(Script):
@@ -141,6 +142,12 @@ class OnCard(Scripted):
         best = self.options.sizes[0]
         sizes = [self.options.size] if self.options.size else self.options.sizes
         return [GpuSetup(n, {"size": n}, left_out="its extras" * (n < best)) for n in sizes]
+
+    def options_for_overflow(self):
+        return self.options.model_dump(mode="json")
+
+    def weights_to_copy(self):
+        return {self.options.weights: self.options.folder / self.options.weights}
 
     def has(self, fault):
         return self.setup.on_gpu and self.options.on_card == fault
@@ -169,6 +176,10 @@ class OnCard(Scripted):
         return {"image": np.random.default_rng(0).integers(0, 200, (100, 100, 3), np.uint8)}
 
     def run_batch(self, jobs):
+        if len(jobs) > 1 and self.has("fails batches"):
+            raise RuntimeError("CUDNN_STATUS_NOT_SUPPORTED")
+        if len(jobs) > 1 and self.has("dies of batches"):
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
         outcomes = super().run_batch(jobs)
         return outcomes[::-1] if self.has("mixes up") else outcomes
 

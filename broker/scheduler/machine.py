@@ -156,6 +156,11 @@ class Scheduler:
         self._lose_runs(engine, blame=False)
         (lane.primaries if engine.spec.tier == "primary" else lane.overflows).remove(engine)
         self._fail_hopeless(lane)
+        if not lane.engines:
+            text = f"{lane.model} is no longer among the server's models"
+            for job in list(lane.queue):
+                self._finish(job, SpillgateError(Code.MODEL_UNAVAILABLE, text))
+            del self.lanes[lane.model]
 
     def _fail_hopeless(self, lane: Lane) -> None:
         """End the jobs that none of the model's engines can ever take."""

@@ -16,34 +16,40 @@ from spillgate.cli.summary import devices
 from spillgate.cli.terminal import counted
 from spillgate.instance import SHARED_MEMORY, Instance, InstanceError
 from spillgate.launch import probe
+from spillgate.launch.pools import template
 from spillgate.launch.stack import check_port
 from spillgate.launch.survey import Survey
 from spillgate.machine import Machine
 from spillgate.plan import ModelPlan, Plan, running_stack
 from spillgate.settings import Settings
+from spillgate.settings.schema import BUILT_IN
 
 ROOMY_SHM_MB = 1024  # some dozens of photographs in flight
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
 
 
 def examine(settings: Settings, machine: Machine) -> list[Finding]:
-    last = _last_start(settings)
-    if last and (live := _live_models(settings)):
-        # Its engines hold the card, so planning afresh would find no room for them.
-        models = [_running(name, pool, live[name]) for name, pool in last.models.items()]
-        notes = last.notes
-    else:
-        survey = Survey.take(settings, machine)
-        plans, notes = survey.plan(), survey.notes
-        before = [last.models.get(name) if last else None for name in plans]
-        with ThreadPoolExecutor(machine.cores) as threads:
-            models = [
-                f for each in threads.map(_model, plans, plans.values(), before) for f in each
-            ]
+    survey, last, live = (
+        Survey.take(settings, machine),
+        _last_start(settings),
+        _live_models(settings),
+    )
+    plans, before = survey.plan(), last.models if last else {}
+    # Running engines hold the card, so a fresh plan finds no room for them.
+    running = {n: pool for n, pool in before.items() if n in live and _is_as_set(settings, pool)}
+
+    def look(name: str) -> list[Finding]:
+        if name in running:
+            return [_running(name, running[name], live[name])]
+        return _model(name, plans[name], before.get(name))
+
+    with ThreadPoolExecutor(machine.cores) as threads:
+        models = [found for each in threads.map(look, plans | running) for found in each]
+    notes = last.notes if last and running else survey.notes
     return [
         *hardware(machine),
         *models,
-        *(Finding("warning", "settings", note) for note in notes),
+        *(Finding("warning", "start-up", note) for note in notes),
         _shared_memory(settings.shm_dir or SHARED_MEMORY),
         _state_folder(settings.state_dir),
         _port(settings),
@@ -71,12 +77,22 @@ def _last_start(settings: Settings) -> Plan | None:
     return None
 
 
-def _live_models(settings: Settings) -> dict[str, Any] | None:
+def _live_models(settings: Settings) -> dict[str, Any]:
     if running_stack(Instance(settings.state_dir).plan):
         with suppress(SpillgateError), Client(state_dir=settings.state_dir) as client:
             if (stats := client.stats(timeout=2))["broker"]["settled"]:
                 return dict(stats["models"])
-    return None
+    return {}
+
+
+def _is_as_set(settings: Settings, pool: ModelPlan) -> bool:
+    """Whether the running pool is the one that these settings and flags would start."""
+    engine = pool.engines[0]
+    if engine.model not in (settings.enabled if settings.models else [*BUILT_IN, *settings.pools]):
+        return False
+    wanted = template(settings, Machine(1, 0), engine.model)
+    same = (getattr(wanted, key) == getattr(engine, key) for key in ("class_path", "models_dir"))
+    return all(same) and all(engine.options.get(k) == v for k, v in wanted.options.items())
 
 
 def _running(name: str, plan: ModelPlan, live: dict[str, Any]) -> Finding:

@@ -10,6 +10,7 @@ from spillgate.cli import flags
 
 if TYPE_CHECKING:
     from spillgate.plan import EnginePlan, ModelPlan
+    from spillgate.settings import Settings
 
 T = TypeVar("T")
 
@@ -29,8 +30,6 @@ def pull(
     ] = False,
 ) -> None:
     """Fetch the models' weights ahead of time, for the devices that they will run on."""
-    from msgspec.structs import replace
-
     from spillgate.cli.terminal import plain, stdout
     from spillgate.launch.pools import template
     from spillgate.launch.survey import survey
@@ -47,11 +46,10 @@ def pull(
             to.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             flags.fail(f"the folder {to} cannot be made: {error.strerror}", 2)
-        engines = {name: template(settings, machine, name) for name in settings.enabled}
-        for name, engine in engines.items():
-            if for_gpu and settings.pool(name).device != "cpu":
-                engines[name] = replace(engine, device="cuda:0")
-        outcomes = ((name, *_copy(engine, to)) for name, engine in engines.items())
+        outcomes = (
+            (name, *_copy(_engines(settings, template(settings, machine, name), for_gpu), to))
+            for name in settings.enabled
+        )
     else:
         outcomes = ((name, *_fetch(pool)) for name, pool in survey(settings, machine).items())
     failed = False
@@ -69,25 +67,40 @@ def _fetch(pool: "ModelPlan") -> tuple[bool, str]:
     return not problem, problem or "ready"
 
 
-def _copy(engine: "EnginePlan", folder: Path) -> tuple[bool, str]:
+def _engines(settings: "Settings", primary: "EnginePlan", for_gpu: bool) -> list["EnginePlan"]:
+    """A model answers for overflow engines that are like itself, and not for any others."""
+    from msgspec.structs import replace
+
+    from spillgate.launch.pools import overflow_of
+
+    pool = settings.pool(primary.model)
+    engines = [replace(primary, device="cuda:0") if for_gpu and pool.device != "cpu" else primary]
+    if settings.overflow.enabled and (pool.overflow.class_path or pool.overflow.options):
+        engines.append(overflow_of(primary, pool, pool.options))
+    return engines
+
+
+def _copy(engines: list["EnginePlan"], folder: Path) -> tuple[bool, str]:
     from rich.filesize import decimal
 
     from spillgate.cli.copying import copy_all
     from spillgate.cli.terminal import stderr
     from spillgate.launch import probe
 
-    answer = _with_progress(probe.weights, engine)
-    if answer.problem:
-        return False, answer.problem
-    if answer.files is None:
-        return True, "it does not say where its weights are, so copy any that it has by hand"
+    answers = [_with_progress(probe.weights, engine) for engine in engines]
+    if problem := next(filter(None, (answer.problem for answer in answers)), None):
+        return False, problem
+    files = {name: path for answer in answers for name, path in (answer.files or {}).items()}
     try:
-        with stderr.status(f"copying {engine.model}"):
-            size = copy_all(answer.files, folder)
+        with stderr.status(f"copying {engines[0].model}"):
+            size = copy_all(files, folder)
     except OSError as error:
         return False, f"its weights could not be copied to {folder}: {error}"
-    names = ", ".join(sorted({Path(name).parts[0] for name in answer.files}))
-    return True, f"{decimal(size)} in {names}" if names else "it has no weights"
+    names = ", ".join(sorted({Path(name).parts[0] for name in files}))
+    told = [f"{decimal(size)} in {names}"] * bool(names)
+    if any(answer.files is None for answer in answers):
+        told.append("it does not list its weights, so copy any of your own by hand")
+    return True, "; ".join(told) or "it has no weights"
 
 
 def _with_progress(ask: Callable[["EnginePlan", int], T], engine: "EnginePlan") -> T:

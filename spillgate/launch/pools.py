@@ -82,7 +82,7 @@ def plan_pools(
             plan.engines += _on_claim(base, claim)
             memory -= claim.engines * (about.memory_mb + claim.gpu.shares_memory * claim.memory_mb)
         wanted = pool.overflow.engines
-        by_default = bool(placement.claims or pool.overflow.class_path)
+        by_default = bool((placement.claims and not about.needs_gpu) or pool.overflow.class_path)
         if settings.overflow.enabled and (by_default if wanted is None else wanted):
             spare = max(1, min(base.cores - len(plan.engines), most))  # a GPU needs a core too
             engine = overflow_of(base, pool, inherited)

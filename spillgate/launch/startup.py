@@ -85,8 +85,10 @@ class Startup:
             if model == failed or not _may_stay(current[model], pool)
         }
         # An engine with nowhere else to go, whose room nobody wants, may as well keep trying.
-        if all(pool.problem and current[m].stage == "launched" for m, pool in changed.items()):
-            changed = {}
+        for model in [m for m, pool in changed.items() if pool.problem]:
+            others = {m: pool for m, pool in changed.items() if m != model}
+            if current[model].stage == "launched" and _fits(current[model], current | others):
+                changed = others
         log.info("planning again", failed=failed, changed=list(changed))
         for model in changed:
             self._fetches.pop(model, None)
@@ -116,6 +118,15 @@ class Startup:
                 f"{plan.models['lama'].problem}"
             )
         plan.write(self._instance.plan)
+
+
+def _fits(pool: ModelPlan, among: dict[str, ModelPlan]) -> bool:
+    engines = [engine for each in among.values() for engine in each.engines]
+    return all(
+        sum(engine.gpu_claim_mb or 0 for engine in engines if engine.gpu == gpu) <= gpu.free_mb
+        or all(engine.model == pool.engines[0].model for engine in engines if engine.gpu == gpu)
+        for gpu in {engine.gpu for engine in pool.engines if engine.gpu}
+    )
 
 
 def _may_stay(current: ModelPlan, fresh: ModelPlan) -> bool:

@@ -31,7 +31,7 @@ class Survey:
         with ThreadPoolExecutor(len(models)) as threads:
             answers = threads.map(partial(describe, settings, machine), models)
             descriptions = dict(zip(models, answers, strict=True))
-        taken = cls(settings, machine, descriptions, without_effect(settings))
+        taken = cls(settings, machine, descriptions, [*machine.problems, *without_effect(settings)])
         if offered:
             taken._keep_if_there_is_room(DEEPSEEK)
         return taken

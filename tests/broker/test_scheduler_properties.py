@@ -126,6 +126,11 @@ class AnyEvents(RuleBasedStateMachine):
         assert self.jobs.keys() - self.outcomes.keys() == self.scheduler.jobs.keys()
 
     @invariant()
+    def no_job_waits_for_a_model_that_has_no_engines(self):
+        planned = {engine.spec.model for engine in self.scheduler.engines.values()}
+        assert {job.model for job in self.scheduler.jobs.values()} <= planned
+
+    @invariant()
     def no_engine_is_over_its_capacity(self):
         for spec in SPECS:
             batches = {batch for engine, batch, _ in self.runs.values() if engine == spec.id}

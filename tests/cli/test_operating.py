@@ -143,6 +143,7 @@ def test_doctor_fails_after_a_start_whose_download_failed(shell, serve, files, t
     server = serve({"lama": lama, "cv2": {"engines": 1}}, cache_dir=tmp_path / "cache")
     server.env["COLUMNS"] = "400"
     running = server.cli("doctor")
+    assert server.cli("doctor", "--models", "cv2").returncode == 0
     server.stop()
     for report in (running, server.cli("doctor", "--port", server.port)):
         assert report.returncode == 1 and "1 failure" in report.stdout
@@ -161,6 +162,15 @@ def test_pull_makes_a_folder_that_serves_with_no_network(shell, models_dir):
     assert report.stdout.count("has all that it needs") == 3
     assert shell("pull", "--models-dir", "stick", "--to", "stick").returncode == 0
     assert shell.listing("stick") == listing
+
+
+def test_pull_also_copies_the_weights_of_unlike_overflow_engines(shell, stage):
+    for name in "ab":
+        shell.put(name, name.encode())
+    pool = stage.on_card({"weights": "a"}, overflow={"options": {"weights": "b"}})
+    shell.configure(models=["own"], pools={"own": pool})
+    assert shell("pull", "--to", "stick", "--for-gpu").returncode == 0
+    assert shell.listing("stick") == ["a", "b"]
 
 
 def test_help_shows_a_switch_with_no_value(shell):

@@ -54,6 +54,8 @@ def test_with_a_card_it_compares_devices_batches_and_bursts(shell, stage):
 
     pools = {"right": pool(""), "drifts": pool("drifts"), "wrong": pool("wrong answer")}
     pools["mixes"] = pool("mixes up", overflow={"engines": 0})
+    pools |= {"fails": pool("fails batches"), "dies": pool("dies of batches")}
+    pools["only"] = stage.on_card({"sizes": [1000], "only_gpu": True}, overflow={})
     shell.configure(models=list(pools), pools=pools)
     shell.env |= cards.environment(shell.folder, cards.card(8))
     done = shell("selftest")
@@ -69,6 +71,9 @@ def test_with_a_card_it_compares_devices_batches_and_bursts(shell, stage):
     off = ("FAIL", "the results differ: image differs by up to 9")
     assert found["drifts"]["GPU and CPU"] == found["drifts"]["overflow"] == off
     assert (found["mixes"]["batch"][0], found["mixes"]["GPU and CPU"][0]) == ("FAIL", "ok")
+    assert found["fails"]["batch"][0] == "FAIL" and "fails on batches" in found["fails"]["batch"][1]
+    assert found["dies"]["batch"][0] == "FAIL" and "died" in found["dies"]["batch"][1]
+    assert {mark for mark, _ in found["only"].values()} == {"ok"}
     assert found["wrong"]["loading"][0] == "FAIL" and "nothing" in found["wrong"]["loading"][1]
 
 
@@ -77,6 +82,7 @@ def test_with_a_card_it_compares_devices_batches_and_bursts(shell, stage):
     [
         (Result({"a": np.uint8([0, 255])}), Result({"a": np.uint8([2, 253])}), True),
         (Result({"a": np.uint8([0])}), Result({"a": np.uint8([255])}), False),
+        (Result({"a": np.uint8([0, 1])}), Result({"a": np.uint8([1, 0])}), False),
         (Result({"a": np.int64([7])}), Result({"a": np.int64([8])}), False),
         (Result({"a": np.float32([100, 0])}), Result({"a": np.float32([100, 0.5])}), True),
         (Result({"a": np.float32([1])}), Result({"a": np.float32([np.nan])}), False),

@@ -5,7 +5,7 @@ import pytest
 
 from spillgate import gpus, machine
 from spillgate.machine import Gpu, Machine
-from tests.cards import DESKTOP_MB, LOST, NO_PERMISSION, NOT_SUPPORTED, Nvml, card
+from tests.cards import DESKTOP_MB, LOST, MISMATCH, NO_PERMISSION, NOT_SUPPORTED, Nvml, card
 
 
 @pytest.fixture
@@ -40,6 +40,12 @@ def test_one_cards_fault_hides_no_other(find):
     found = find(card(8, handle=LOST), card(8, memory=LOST), card(12))
     assert [(gpu.index, gpu.total_mb) for gpu in found] == [(1, 0), (2, 12288)]
     assert [load.index for load in gpus.gpu_loads()] == [2]
+    assert [problem[:17] for problem in Machine.detect().problems] == ["GPU 0 is not used"]
+
+
+def test_a_broken_driver_is_named_and_an_absent_one_is_not(find):
+    assert find(card(8, init=MISMATCH)) == () and "driver fails" in Machine.detect().problems[0]
+    assert find() == Machine.detect().problems == ()
 
 
 def test_mig_slices_are_devices_and_whole_cards_keep_their_numbers(find):

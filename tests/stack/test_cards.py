@@ -79,7 +79,9 @@ def test_each_way_of_failing_on_a_card_is_answered_and_reported(on_cards, stage)
 
 @pytest.mark.slow
 def test_an_engine_with_nowhere_else_to_go_stays_and_its_overflow_says_so(on_cards, stage):
-    server = on_cards({"own": stage.on_card({"on_card": "wrong answer"}, device="cuda")})
+    pools = {"own": stage.on_card({"on_card": "wrong answer", "sizes": [1000]}, device="cuda")}
+    pools["other"] = stage.on_card({"sizes": [3000, 2500, 2000], "really_fits": 2000})
+    server = on_cards(pools)
     assert ran_on(server, "own") == "own-overflow-0"
     assert "own-gpu0-0 is unavailable: it read nothing" in server.model("own")["warning"]
     report = server.cli("doctor").stdout
@@ -103,6 +105,14 @@ def test_a_dead_context_ends_the_engine_and_a_full_card_does_not(on_cards, stage
     assert ran_on(server, "own", card_error="CUDNN_STATUS_EXECUTION_FAILED", breaks=True)
     assert pid() != second
     assert server.model("own")["failed"] == 1
+
+
+def test_cudas_words_in_an_error_end_no_engine_that_still_works(shared):
+    (before,) = shared.engines("echo")
+    with pytest.raises(SpillgateError, match="device-side assert") as raised:
+        ran_on(shared, "echo", fail="the backend said: device-side assert triggered")
+    assert raised.value.code == Code.INTERNAL_SERVER_ERROR
+    assert shared.engines("echo")[0]["pid"] == before["pid"]
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from spillgate.result import Array, Result
 
 GREY_LEVELS = 2  # each of two paths may be one from the exact value, since a fill is truncated
 RELATIVE = 0.01
+DARKEST_PICTURE = 64
 
 
 def difference(one: Result, other: Result) -> str | None:
@@ -25,11 +26,15 @@ def difference(one: Result, other: Result) -> str | None:
 def _of_arrays(one: Array, other: Array) -> str | None:
     if one.shape != other.shape:
         return f"has the shape {one.shape} in one, and {other.shape} in the other"
-    gap = float(np.abs(one.astype(float) - other).max(initial=0))
-    allowed: float = GREY_LEVELS * (one.dtype == np.uint8)
+    gaps, largest = np.abs(one.astype(float) - other), float(np.abs(one).max(initial=0))
+    gap = float(gaps.max(initial=0))
     if one.dtype.kind == "f":
-        allowed = RELATIVE * float(np.abs(one).max(initial=0))
-    return None if gap <= allowed else f"differs by up to {gap:g}"
+        alike = gap <= RELATIVE * largest
+    elif one.dtype == np.uint8 and largest >= DARKEST_PICTURE:
+        alike = gap <= GREY_LEVELS
+    else:  # labels or a mask, of which a few may lie on a threshold
+        alike = bool(np.count_nonzero(gaps) <= RELATIVE * gaps.size)
+    return None if alike else f"differs by up to {gap:g}"
 
 
 def _alike(one: Any, other: Any) -> bool:

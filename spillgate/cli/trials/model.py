@@ -54,16 +54,25 @@ class ModelTrial:
             if self.singles and self.pool.on_gpu:
                 with self._failing("batch"):
                     self._together(client)
+        if lapse := self._lapse(client, engines):
+            self.findings = [found for found in self.findings if found.subject != "batch"]
+            self._add("failure", "batch" if self.pool.on_gpu else "engine", lapse)
+            return
         self._memory(peak)
         if self.singles and self.pool.on_gpu and self.pool.engines[-1].tier == "overflow":
             with self._failing("burst"):
                 self._burst_with_overflow(client, same_on_overflow)
 
+    @property
+    def needs_second_stack(self) -> bool:
+        return bool(self._burst or (self.singles and self.pool.on_gpu and not self.about.needs_gpu))
+
     def without_overflow(self, client: Client, twin: str) -> None:
-        """On a second stack, where the model `twin` is the same on a CPU."""
-        with self._failing("GPU and CPU"):
-            results = client.infer_many(twin, self._samples, timeout=JOB_SECONDS)
-            self._compare("GPU and CPU", results, f"agree on {counted(len(results), 'job')}")
+        """On a second stack, where the model `twin` is the same on a CPU, if it can run on one."""
+        if not self.about.needs_gpu:
+            with self._failing("GPU and CPU"):
+                results = client.infer_many(twin, self._samples, timeout=JOB_SECONDS)
+                self._compare("GPU and CPU", results, f"agree on {counted(len(results), 'job')}")
         if self._burst:
             with self._failing("burst"):
                 client.infer_many(self.name, self._samples, timeout=JOB_SECONDS)  # as warm
@@ -112,6 +121,18 @@ class ModelTrial:
         largest = max(map(int, client.stats()["models"][self.name]["batch_sizes"]))
         how = f", in batches of up to {largest}," * (largest > 1)
         self._compare("batch", results, f"{len(results)} jobs at once{how} equal single ones")
+
+    def _lapse(self, client: Client, before: list[dict[str, Any]]) -> str | None:
+        """What the server's retries and halving have hidden from the results."""
+        after = {engine["id"]: engine for engine in self._engines(client.stats())}
+        for engine in before:
+            if after[engine["id"]]["pid"] != engine["pid"]:
+                return f"{engine['id']} died, or was replaced, during these jobs"
+            if after[engine["id"]]["failed_batches"]:
+                return f"{engine['id']} fails on batches, and does their jobs one by one"
+        if moved := {result.engine for result in self.singles} - {e["id"] for e in before}:
+            return f"its example did not fit on the GPU, and ran on {min(moved)}"
+        return None
 
     def _memory(self, peak: peaks.Peaks) -> None:
         text, claim = f"{peak.host} MB an engine", self.engine.gpu_claim_mb

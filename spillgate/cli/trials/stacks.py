@@ -24,7 +24,7 @@ def try_models(settings: Settings) -> tuple[dict[str, list[Finding]], list[str]]
                 overflow = settings.pool(trial.name).overflow
                 with stderr.status(f"trying {trial.name}"):
                     trial.as_configured(client, not (overflow.class_path or overflow.options))
-    if again := [t for t in trials if t.singles and t.pool.on_gpu and not t.about.needs_gpu]:
+    if again := [t for t in trials if t.needs_second_stack]:
         with (
             private_stack(_with_twins(settings, again), settings.state_dir) as stack,
             Client(state_dir=stack.instance.state) as client,
@@ -41,17 +41,25 @@ def _twin(trial: ModelTrial) -> str:
 
 def _with_twins(settings: Settings, trials: list[ModelTrial]) -> dict[str, Any]:
     """The same set-ups on the same cards, with no overflow, and each once more on a CPU."""
-    tree = private_tree(settings, [*(trial.name for trial in trials), *map(_twin, trials)])
+    tree = private_tree(settings, [trial.name for trial in trials])
     tree["overflow"]["enabled"] = False
     for trial in trials:
         engine, overflow = trial.engine, settings.pool(trial.name).overflow
         cards = sorted({each.gpu.index for each in trial.pool.engines if each.gpu})
-        tree["pools"].setdefault(trial.name, {}).update(options=engine.options, gpus=cards)
+        tree["pools"].setdefault(trial.name, {}).update(options=_given(engine.options), gpus=cards)
+        if trial.about.needs_gpu:
+            continue
+        tree["models"].append(_twin(trial))
         tree["pools"][_twin(trial)] = {
             "class": engine.class_path,
             "python": str((not overflow.class_path and overflow.python) or engine.python),
             "device": "cpu",
             "engines": 1,
-            "options": trial.about.overflow_options,
+            "options": _given(trial.about.overflow_options),
         }
     return tree
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no None: a key that is left out stands for it."""
+    return {k: _given(v) if isinstance(v, dict) else v for k, v in options.items() if v is not None}
