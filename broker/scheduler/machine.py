@@ -160,6 +160,11 @@ class Scheduler:
             engine
         )
         self._fail_hopeless(model_queue)
+        if not model_queue.engines:
+            text = f"{model_queue.model} is no longer among the server's models"
+            for job in list(model_queue.queue):
+                self._finish(job, SpillgateError(Code.MODEL_UNAVAILABLE, text))
+            del self.model_queues[model_queue.model]
 
     def _fail_hopeless(self, model_queue: ModelQueue) -> None:
         """End the jobs that none of the model's engines can ever take."""
