@@ -2,12 +2,13 @@
 
 import io
 import math
+import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 import pypdfium2
-from PIL import Image, ImageSequence
+from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
 
 from engines.pdf import PdfOptions
 from spillgate.errors import Code, SpillgateError
@@ -18,12 +19,22 @@ from spillgate.result import Array
 # A scanner's PDF may give each pixel a point. Such a page gains nothing from more pixels.
 USUAL_PIXELS = 16e6
 _NEW_SUBFILE_TYPE, _THUMBNAIL = 254, 1
+_WIDTH, _HEIGHT = 256, 257
+_INTEGERS = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 16: "Q"}  # by TIFF's number for the type
 
 
 @contextmanager
-def open_document(data: Array, options: PdfOptions) -> Iterator["PdfFile | TiffFile"]:
-    kind = PdfFile if is_pdf(data[:1024].tobytes()) else TiffFile
-    document: PdfFile | TiffFile = kind(io.BufferedReader(_View(data)), options)
+def open_document(
+    data: Array, options: PdfOptions, offset: int | None = None
+) -> Iterator["PdfFile | TiffFile"]:
+    """With one of a TIFF's `offsets()`, the document is that page alone, and no other is read."""
+    document: PdfFile | TiffFile
+    if not is_pdf(data[:1024].tobytes()):
+        document = TiffFile(data, options, offset)
+    elif offset is None:
+        document = PdfFile(io.BufferedReader(_View(data)), options)
+    else:
+        raise SpillgateError(Code.INVALID_REQUEST, "a PDF's pages have no offsets")
     with closing(document):
         yield document
 
@@ -44,6 +55,9 @@ class PdfFile:
     def __len__(self) -> int:
         return len(self._pdf)
 
+    def offsets(self) -> list[int] | None:
+        return None
+
     def render(self, number: int) -> Array:
         with decoding(f"page {number}"), closing(self._pdf[number - 1]) as page:
             width, height = page.get_size()
@@ -58,34 +72,119 @@ class PdfFile:
 
 
 class TiffFile:
-    def __init__(self, file: io.BufferedReader, options: PdfOptions) -> None:
+    """Pillow reaches a page only through all those before it, so it is shown one at a time."""
+
+    def __init__(self, data: Array, options: PdfOptions, offset: int | None = None) -> None:
+        self._data = data
         self._max_pixels = options.max_megapixels * 1e6
+        self._alone = offset is not None
         with decoding("the document"):
-            self._tiff = Image.open(file, formats=["TIFF"])
-            self._frames = [
-                index
-                for index, frame in enumerate(ImageSequence.Iterator(self._tiff))
-                if not frame.getexif().get(_NEW_SUBFILE_TYPE, 0) & _THUMBNAIL
-            ] or [0]
+            self._directories = _Directories(data)
+            if offset is None:
+                self._offsets = self._directories.pages()
+                return
+        try:
+            self._directories.read(offset)
+        except ValueError as error:
+            text = f"the offset is not that of a page: {error}"
+            raise SpillgateError(Code.INVALID_REQUEST, text) from None
+        self._offsets = [offset]
 
     def __len__(self) -> int:
-        return len(self._frames)
+        return len(self._offsets)
+
+    def offsets(self) -> list[int] | None:
+        """Where each page's directory starts."""
+        return list(self._offsets)
 
     def render(self, number: int) -> Array:
-        with decoding(f"page {number}"):
-            self._tiff.seek(self._frames[number - 1])
-        check_size(*self._tiff.size, self._max_pixels, f"page {number}")
-        return read_picture(self._tiff, f"page {number}").flattened()
+        name = f"page {number}"
+        with decoding(name):
+            header = self._directories.header_for(self._offsets[0 if self._alone else number - 1])
+            if header.startswith(b"MM\0+"):  # Pillow would take it for a classic TIFF
+                text = f"{name} is in a big-endian BigTIFF; save it little-endian, or as a PDF"
+                raise SpillgateError(Code.UNSUPPORTED_IMAGE_FORMAT, text)
+            page = TiffImageFile(_TiffPage(self._data, header))
+        with closing(page):
+            check_size(*page.size, self._max_pixels, name)
+            return read_picture(page, name).flattened()
 
     def close(self) -> None:
-        self._tiff.close()
+        pass
+
+
+class _Directories:
+    """A TIFF's chain of directories: lists of tags, one for each page or thumbnail."""
+
+    def __init__(self, data: Array) -> None:
+        self._file, self._size = _View(data), len(data)
+        start = self._file.read(4)
+        if start not in PREFIXES:
+            raise ValueError("it is neither a PDF nor a TIFF")
+        self._order = "<" if start.startswith(b"II") else ">"
+        big = b"+" in start
+        self._count, self._entry, self._pointer = (
+            struct.Struct(self._order + fields)
+            for fields in (("Q", "HHQ8s", "Q") if big else ("H", "HHI4s", "I"))
+        )
+        self._start = start + self._file.read(4 if big else 0)
+        (self._first,) = self._pointer.unpack(self._take(self._pointer.size))
+
+    def header_for(self, offset: int) -> bytes:
+        """The header of a file whose first directory is this one."""
+        return self._start + self._pointer.pack(offset)
+
+    def pages(self) -> list[int]:
+        thumbnails: dict[int, bool] = {}
+        offset, room = self._first, self._size
+        while offset not in thumbnails:  # a chain that loops ends there
+            thumbnails[offset], following = self.read(offset)
+            # Directories that overlap could make each of them cost the whole file.
+            if (room := room - (self._file.tell() - offset)) < 0:
+                raise ValueError("its directories overlap")
+            offset = following or offset
+        return [at for at, thumbnail in thumbnails.items() if not thumbnail] or [self._first]
+
+    def read(self, offset: int) -> tuple[bool, int]:
+        """Whether this directory is a thumbnail's, and where the next starts, or 0."""
+        if not len(self._start) + self._pointer.size <= offset < self._size:
+            raise ValueError(f"no directory can start at byte {offset} of {self._size}")
+        self._file.seek(offset)
+        (count,) = self._count.unpack(self._take(self._count.size))
+        entries = self._entry.iter_unpack(self._take(count * self._entry.size))
+        tags = {
+            tag: struct.unpack_from(self._order + _INTEGERS[kind], value.ljust(8, b"\0"))[0]
+            for tag, kind, _, value in entries
+            if tag in (_NEW_SUBFILE_TYPE, _WIDTH, _HEIGHT) and kind in _INTEGERS
+        }
+        if not (_WIDTH in tags and _HEIGHT in tags):
+            raise ValueError(f"the directory at byte {offset} gives no width and height")
+        pointer = self._file.read(self._pointer.size)  # some writers leave the last one out
+        following = self._pointer.unpack(pointer)[0] if len(pointer) == self._pointer.size else 0
+        return bool(tags.get(_NEW_SUBFILE_TYPE, 0) & _THUMBNAIL), following
+
+    def _take(self, size: int) -> bytes:
+        if size > self._size - (position := self._file.tell()):
+            raise ValueError(f"what starts at byte {position} runs past the end of the file")
+        return self._file.read(size)
+
+
+class _TiffPage(io.BufferedReader):
+    def __init__(self, data: Array, header: bytes) -> None:
+        super().__init__(_View(data, header))
+        self._data = data
+
+    def getvalue(self) -> memoryview:
+        """Without this, Pillow copies the whole file for libtiff, which goes to the page itself."""
+        return self._data.data
 
 
 class _View(io.RawIOBase):
-    """An array as a file. `BytesIO` would copy the whole document for every page."""
+    """An array as a file, with `header` over its start. `BytesIO` would copy it for every page."""
 
-    def __init__(self, data: Array) -> None:
+    def __init__(self, data: Array, header: bytes = b"") -> None:
         self._data = data.data
+        self._header = header
         self._position = 0
 
     def readable(self) -> bool:
@@ -100,6 +199,9 @@ class _View(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         chunk = self._data[self._position : self._position + len(buffer)]
-        memoryview(buffer).cast("B")[: len(chunk)] = chunk
+        target = memoryview(buffer).cast("B")
+        target[: len(chunk)] = chunk
+        if header := self._header[self._position : self._position + len(chunk)]:
+            target[: len(header)] = header
         self._position += len(chunk)
         return len(chunk)
