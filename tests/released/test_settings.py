@@ -1,0 +1,18 @@
+import pytest
+
+from tests.released import describe
+from tests.released.releases import RELEASES, changes, recorded
+
+SOURCES = sorted({name for release in RELEASES for name in recorded(release, "settings.json")})
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_settings_have_the_same_values(release, source):
+    if not (then := recorded(release, "settings.json").get(source)):
+        pytest.skip("a later release brought it")
+    assert changes(then["values"], describe.settings(release, then["variables"])) == []
+
+
+def test_commands_and_flags_parse_to_the_same_values(release):
+    lines = recorded(release, "commands.json")
+    assert changes(lines, {line: describe.parsed(line) for line in lines}) == []
