@@ -1,7 +1,7 @@
 """The clients' side of the broker: jobs come in, their inputs wait, and outcomes go back."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,8 @@ from shm import Store
 from spillgate.errors import Code, SpillgateError
 from spillgate.protocol import tensors, wire
 from spillgate.protocol.tensors import Frame
-from spillgate.settings.schema import DEEPSEEK, Settings
+from spillgate.settings import Settings
+from spillgate.settings.schema import OverflowPool
 from spillgate.signature import Signature, check_inputs
 
 MAX_COST = 1e6
@@ -44,14 +45,19 @@ class Clients:
         self.local = Router(wire.from_client, store.root, self._lost, unread)
         self.remote = Router(wire.from_client, None, self._lost, unread)
         self.submissions: dict[int, Submission] = {}
-        self.outcomes = {model: Outcomes() for model in (*settings.enabled, DEEPSEEK)}
+        self.outcomes: dict[str, Outcomes] = {}
         self._store = store
-        self._overflow = {
-            name: settings.pool(name).overflow for name in (*settings.pools, DEEPSEEK)
-        }
+        self._settings = settings
+        self._overflow: dict[str, OverflowPool] = {}
+        self.expect([*settings.enabled, *settings.if_room])
         self._post = post
         self._connected: dict[Peer, _Client] = {}
         self._ids = itertools.count(1)
+
+    def expect(self, models: Iterable[str]) -> None:
+        for model in models:
+            self.outcomes.setdefault(model, Outcomes())
+            self._overflow[model] = self._settings.pool(model).overflow
 
     def submit(
         self,

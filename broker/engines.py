@@ -125,6 +125,9 @@ class Engines:
             )
         self.tell(start.engine, wire.Run(batch, start.threads), frames)
 
+    def is_running_jobs(self, peer: Peer) -> bool:
+        return peer in self._by_peer and bool(self._by_peer[peer].runs)
+
     def tell(self, engine: str, message: wire.Message, frames: Sequence[Frame] = ()) -> None:
         if peer := self.records[engine].peer:
             peer.send(message, frames)

@@ -4,7 +4,8 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, assert_never
+from functools import partial
+from typing import assert_never, cast
 
 import zmq
 
@@ -12,14 +13,19 @@ from broker import remote, stats
 from broker.clients import Clients
 from broker.engines import Engines
 from broker.router import Peer
+from broker.scanner import Scanner
 from broker.scheduler import Policy, Scheduler
 from broker.scheduler import events as ev
 from shm import Store
-from spillgate.errors import Code, SpillgateError
+from spillgate.catalog import INPAINTERS
+from spillgate.errors import Code
 from spillgate.host.instance import Instance
 from spillgate.host.machine import usable_cores
-from spillgate.host.plan import Plan, PlanFile
+from spillgate.host.plan import Plan
+from spillgate.host.plan_file import PlanFile
+from spillgate.launch.pools import unplanned
 from spillgate.protocol import sockets, tensors, wire
+from spillgate.protocol.stats import GatewayStats, SharedMemory, Stats
 from spillgate.protocol.tensors import Frame
 from spillgate.settings import Settings
 
@@ -63,10 +69,11 @@ class Broker:
         self._stats.set(zmq.LINGER, 0)
         self._stats.set(zmq.MAXMSGSIZE, 1024)
         self._stats.bind(instance.address("stats"))
-        self._plan_file = PlanFile(instance.plan)
+        self._plan_file = PlanFile(instance.plan, lambda: unplanned(settings))
         self._plan: Plan | None = None
-        self._gateways: dict[str, Any] = {}
-        self._undecided: dict[Peer, list[wire.Check]] = {}
+        self._scanner = Scanner(store)
+        self._gateways: dict[str, GatewayStats] = {}
+        self._unanswered: list[tuple[Peer, wire.Check | wire.Models]] = []  # for want of a plan
 
     def run(self) -> None:
         engines = self._engines.router
@@ -78,6 +85,7 @@ class Broker:
         poller = zmq.Poller()
         for socket in polled:
             poller.register(socket, zmq.POLLIN)
+        poller.register(self._scanner.bell, zmq.POLLIN)
         housekeep_at = 0.0
         while not self.stopping:
             now = time.monotonic()
@@ -102,7 +110,11 @@ class Broker:
                         self._from_client(peer, message, frames, now)
                         self._settle()
             if self._stats in readable and sockets.receive(self._stats):
-                self._stats.send(wire.encode(self._snapshot()))
+                self._scanner.measure(
+                    lambda shm: self._stats.send(wire.encode(self._snapshot(shm)))
+                )
+            if self._scanner.bell in readable:
+                self._scanner.deliver()
         for socket in {*polled, self._clients.remote.socket}:
             socket.close()
         if self._authenticator:
@@ -122,11 +134,13 @@ class Broker:
             case wire.Cancel():
                 self._clients.cancel(peer, message.job)
             case wire.Check():
-                self._check(peer, message)
+                self._answer(peer, message)
+            case wire.Models():
+                self._note_report(peer, message)
+                self._answer(peer, message)
             case wire.Stats():
-                if message.report and peer.router is self._clients.local:
-                    self._gateways[message.report[0]] = message.report[1]
-                peer.send(wire.Done(message.job, data=self._snapshot()))
+                self._note_report(peer, message)
+                self._scanner.measure(partial(self._send_stats, peer, message.job))
             case wire.Malformed():
                 peer.send(wire.Failed.of(message.job, message))
 
@@ -136,6 +150,8 @@ class Broker:
         if isinstance(message, wire.Malformed):
             message = wire.Failed.of(message.job, message)
             peer.send(message)
+            if message.job is None and self._engines.is_running_jobs(peer):
+                peer.forget()  # or whichever job it spoke of would never end
         if isinstance(message, wire.Hello):
             self._engines.hello(peer, message)
         elif isinstance(message, wire.Done | wire.Failed):
@@ -172,30 +188,44 @@ class Broker:
                     assert_never(action)
         return delivered
 
-    def _check(self, peer: Peer, check: wire.Check) -> None:
-        model, plan = check.model, self._plan
-        if model is None and self._settings.inpainters:
-            if (
-                not (plan and plan.inpaint_model)
-                or plan.models[plan.inpaint_model].stage == "fetching"
-            ):
-                self._undecided.setdefault(peer, []).append(check)  # `cv2` may yet stand in
+    def _answer(self, peer: Peer, question: wire.Check | wire.Models) -> None:
+        """Now, or once the launcher has got far enough."""
+        plan = self._plan
+        if isinstance(question, wire.Models):
+            if plan or not question.wait:
+                models = stats.summaries(self._scheduler, self._engines, plan)
+                peer.send(wire.Done(question.job, data={"models": models}))
                 return
-            model = plan.inpaint_model
-        error: SpillgateError | None
+        elif plan:
+            model = plan.inpaint_model if question.model is None else question.model
+            # While its weights download, another may yet stand in.
+            if question.model is not None or not model or plan.models[model].stage != "fetching":
+                self._check(peer, question.job, model, plan)
+                return
+        self._unanswered.append((peer, question))
+
+    def _check(self, peer: Peer, job: int, model: str | None, plan: Plan) -> None:
         if model is None:
-            text = "no inpainting model is enabled; add lama or cv2 to --models"
-            error = SpillgateError(Code.MODEL_UNAVAILABLE, text)
+            text = f"no inpainting model is enabled; add {' or '.join(INPAINTERS)} to --models"
+            peer.send(wire.Failed(job, Code.MODEL_UNAVAILABLE, text))
+        elif error := self._scheduler.refusal(model):
+            peer.send(wire.Failed.of(job, error))
         else:
-            error = self._scheduler.refusal(model)
-        model_queue = self._scheduler.model_queues.get(model or "")
-        data = {
-            "model": model,
-            "capacity": self._scheduler.capacity(model_queue) if model_queue else 0,
-            "widen_crops": self._settings.inpaint.widen_crops,
-        }
-        answer = wire.Failed.of(check.job, error) if error else wire.Done(check.job, data=data)
-        peer.send(answer)
+            pool = plan.models.get(model)
+            data = {
+                "model": model,
+                "capacity": self._scheduler.capacity(self._scheduler.model_queues[model]),
+                "widen_crops": self._settings.inpaint.widen_crops,
+                "parameters": pool.declaration.parameters if pool else (),
+            }
+            peer.send(wire.Done(job, data=data))
+
+    def _note_report(self, peer: Peer, message: wire.Stats | wire.Models) -> None:
+        if message.report and peer.router is self._clients.local:
+            self._gateways[message.report[0]] = cast(GatewayStats, message.report[1])
+
+    def _send_stats(self, peer: Peer, job: int, shm: SharedMemory) -> None:
+        peer.send(wire.Done(job, data=dict(self._snapshot(shm))))
 
     def _housekeep(self, now: float, punctual: bool) -> None:
         self._read_plan(now)
@@ -203,24 +233,23 @@ class Broker:
         if punctual:
             self._engines.replace_hung(self._scheduler.engines, now)
         self._clients.housekeep(now)
-        self._store.sweep()
 
     def _read_plan(self, now: float) -> None:
         plan = self._plan_file.current()
         if plan and plan is not self._plan:
             self._plan = plan
+            self._clients.expect(plan.models)
             gone = self._engines.expect(plan, now)
             self._settle()
             for engine in gone:
                 self._engines.drop(engine)
-            undecided, self._undecided = self._undecided, {}
-            for peer, checks in undecided.items():
-                for check in checks:
-                    self._check(peer, check)
+            unanswered, self._unanswered = self._unanswered, []
+            for peer, question in unanswered:
+                self._answer(peer, question)
+        self._unanswered = [(peer, asked) for peer, asked in self._unanswered if not peer.lost]
 
-    def _snapshot(self) -> dict[str, Any]:
-        uptime = time.monotonic() - self._started
-        snapshot = stats.snapshot(
-            self._scheduler, self._engines, self._clients.outcomes, self._store, self._plan, uptime
+    def _snapshot(self, shm: SharedMemory) -> Stats:
+        outcomes, uptime = self._clients.outcomes, time.monotonic() - self._started
+        return stats.snapshot(
+            self._scheduler, self._engines, outcomes, shm, self._plan, uptime, self._gateways
         )
-        return snapshot | {"gateways": self._gateways}

@@ -7,14 +7,16 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 import structlog
 
 from engines import probe
+from engines.declaring import declaration
 from engines.loop import EngineLoop
 from engines.model import Unavailable
-from engines.registry import claim_device, problem_of
+from engines.registry import claim_device, find, problem_of
 from spillgate.host import process
 from spillgate.host.instance import Instance
 from spillgate.host.plan import Description, EnginePlan, Plan
@@ -43,6 +45,9 @@ def answer(question: Callable[[EnginePlan], Description]) -> None:
             if not isinstance(error, Unavailable):
                 log.exception("the model failed to answer")
             description = Description(problem_of(error))
+        if question is probe.describe:  # even a model that cannot run has its role
+            with suppress(Exception):
+                description.declaration = declaration(find(plan))
         out.write(msgspec.json.encode(description))
 
 

@@ -16,6 +16,7 @@ class Loaded:
     seconds: float
     warm_up: tuple[float, float]  # its cost, and its seconds on one thread
     known_answer: str | None = None
+    fingerprint: str | None = None
     networks: dict[str, str] = field(default_factory=dict)  # the device of each
     warnings: list[str] = field(default_factory=list)
 
@@ -47,7 +48,14 @@ def load(model: Model, crash_note: Path) -> Loaded:
         if unnamed := [n for n in _off_the_card(model, networks) if n not in " ".join(warnings)]:
             warnings.append(f"These run on the CPU, and not on the GPU: {', '.join(unnamed)}.")
         seconds = time.monotonic() - started
-        return Loaded(seconds, warm_up, str(answer) if answer else None, networks, warnings)
+        return Loaded(
+            seconds,
+            warm_up,
+            str(answer) if answer else None,
+            model.result_fingerprint(),
+            networks,
+            warnings,
+        )
     finally:
         crash_note.unlink(missing_ok=True)
 

@@ -175,6 +175,7 @@ class EngineLoop:
         self._memory = MemoryLimit(self._plan.max_memory_mb, self._model.memory_mb)
         self._hello.warm_up, self._hello.load_seconds = loaded.warm_up, loaded.seconds
         self._hello.known_answer, self._hello.warnings = loaded.known_answer, loaded.warnings
+        self._hello.fingerprint = loaded.fingerprint
         # The engine sees one card, which is its 0.
         self._hello.networks = {
             n: "cpu" if d == "cpu" else device for n, d in loaded.networks.items()

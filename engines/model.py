@@ -17,6 +17,9 @@ from typing import Any, ClassVar
 from platformdirs import user_cache_path
 from pydantic import BaseModel, ConfigDict
 
+from engines.fingerprint import fingerprint
+from spillgate.catalog import Role
+from spillgate.documents.page import Level
 from spillgate.errors import Code, SpillgateError
 from spillgate.host.machine import Gpu
 from spillgate.host.plan import NO_GPU_RUNTIME, GpuSetup
@@ -90,7 +93,11 @@ def check_any(jobs: Sequence[Job]) -> None:
 class Model(ABC):
     """One model on one device."""
 
+    # What it declares. The routes choose models by these, and by the fields of `Params`.
+    role: ClassVar[Role | None] = None  # None is used only by those who name it
+    levels: ClassVar[Sequence[Level]] = ()  # a reader's; by default, those that `Params` allows
     inputs: ClassVar[Signature | None] = None  # None takes any tensors
+    outputs: ClassVar[Signature | None] = None  # the tensors of its result; None does not say
     Options: ClassVar[type[Fields]] = Fields  # `[pools.NAME.options]`, parsed into `self.options`
     Params: ClassVar[type[Fields]] = Fields  # a job's parameters, parsed into `job.params`
     requires: ClassVar[Sequence[str]] = ()  # modules that must be installed
@@ -154,6 +161,17 @@ class Model(ABC):
     def network_devices(self) -> Mapping[str, str]:
         """Where each loaded network really computes, as its runtime says: "cpu" or "cuda:0"."""
         return {}
+
+    def fingerprint_files(self) -> Sequence[Path] | None:
+        """The files and folders that it has loaded; or None, if the model does not say."""
+        return None
+
+    def result_fingerprint(self) -> str | None:
+        """A string that changes whenever its results may. Without one, they are never reused."""
+        weights = self.fingerprint_files()
+        if weights is None:
+            return None
+        return fingerprint(type(self), self.options.model_dump(), weights)
 
     def load_warnings(self) -> Sequence[str]:
         """What its users should know of the way in which it loaded, such as a slower path."""

@@ -22,7 +22,7 @@ def claim_device(plan: EnginePlan) -> None:
 
 def build(plan: EnginePlan, installed: bool = True) -> Model:
     """Unless `installed` is false, the model's runtime must be."""
-    cls = _find(plan)
+    cls = find(plan)
     for module in cls.requires if installed else ():
         if importlib.util.find_spec(module) is None:
             what = f"'.[{cls.extra}]'` in Spillgate's folder" if cls.extra else f"{module}`"
@@ -55,7 +55,7 @@ def problem_of(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}. The log has the traceback."
 
 
-def _find(plan: EnginePlan) -> type[Model]:
+def find(plan: EnginePlan) -> type[Model]:
     """`package.module:Class`, or `path/to/file.py:Class`."""
     module, _, name = plan.class_path.rpartition(":")
     if module.endswith(".py"):

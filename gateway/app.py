@@ -6,18 +6,20 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from gateway.http import middleware
-from gateway.routes import infer, iopaint, ocr, site, status, tasks
+from gateway.routes import iopaint, native, tasks
 from gateway.services import SERVICES, Services
 from gateway.tasks.runner import RUNNER, TaskRunner
 from gateway.watch import watch_broker
 from spillgate.settings import Settings
 
+DIALECTS = (iopaint.DIALECT, tasks.DIALECT, native.DIALECT)
+
 
 def create_app(settings: Settings) -> web.Application:
     app = web.Application(middlewares=[middleware.surround])
-    app[SERVICES] = Services(settings)
-    for family in (iopaint, ocr, infer, tasks, status, site):
-        app.add_routes(family.routes)
+    app[SERVICES] = Services(settings, DIALECTS)
+    for dialect in DIALECTS:
+        app.add_routes(dialect.routes)
     app.on_response_prepare.append(middleware.add_headers)
     app.cleanup_ctx.append(_beside)
     return app

@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 
 from spillgate.host.machine import gpu_loads
 from spillgate.protocol.histogram import BOUNDS
+from spillgate.protocol.stats import Stats
 
 BATCH_BOUNDS = (1, 2, 4, 8, 16, 32, 64)
 OUTCOMES = ("completed", "failed", "cancelled", "rejected")
@@ -22,12 +23,12 @@ OUTCOMES = ("completed", "failed", "cancelled", "rejected")
 Rows = Iterable[Sequence[Any]]  # the labels' values, then the sample
 
 
-def render(stats: dict[str, Any]) -> bytes:
+def render(stats: Stats) -> bytes:
     return generate_latest(_Snapshot(stats))
 
 
 class _Snapshot(Collector):
-    def __init__(self, stats: dict[str, Any]) -> None:
+    def __init__(self, stats: Stats) -> None:
         self._stats = stats
 
     def collect(self) -> Iterator[Metric]:

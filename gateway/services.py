@@ -1,7 +1,7 @@
 """What all requests share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
@@ -10,11 +10,15 @@ from aiohttp import web
 from gateway.client import GatewayClient
 from gateway.http.access import Gate
 from gateway.http.budget import Budget
+from gateway.http.dialect import Dialect
 from gateway.http.traffic import Traffic
 from spillgate import Code, SpillgateError
 from spillgate.host.instance import Instance
 from spillgate.host.machine import usable_cores
-from spillgate.host.plan import Plan, PlanFile
+from spillgate.host.plan import Plan
+from spillgate.host.plan_file import PlanFile
+from spillgate.launch.pools import unplanned
+from spillgate.protocol.stats import ModelSummary
 from spillgate.settings import Settings
 
 T = TypeVar("T")
@@ -24,17 +28,19 @@ PLAN_SECONDS = 120
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, dialects: Sequence[Dialect] = ()) -> None:
+        self.dialects = dialects
         self.settings = settings
         self.client = GatewayClient(state_dir=settings.state_dir)
         self.budget = Budget(int(settings.scheduler.max_queued_mb * 2**20))
         self.max_pixels = settings.limits.megapixels * 1e6
         self.inpaint_model: str | None = None  # once a client has switched it
-        self.gate = Gate(settings)
+        self.gate = Gate(settings, dialects)
         self.traffic = Traffic()
+        self.models: dict[str, ModelSummary] = {}  # as the broker last said, a second ago at most
         self.in_flight = 0
         self.draining = False
-        self._plan = PlanFile(Instance(settings.state_dir).plan)
+        self._plan = PlanFile(Instance(settings.state_dir).plan, lambda: unplanned(settings))
         self._codecs = ThreadPoolExecutor(max(2, usable_cores()), "codec")
 
     async def off_loop(self, function: Callable[[*Args], T], *args: *Args) -> T:

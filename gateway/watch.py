@@ -12,36 +12,43 @@ from gateway.services import SERVICES
 from gateway.tasks.runner import RUNNER
 from spillgate import Code, SpillgateError
 from spillgate.host import supervision
+from spillgate.protocol.stats import Stats
 
 ROUND_SECONDS = 1.0
 LIVELOCK_SECONDS = 60  # of silence, after which even a broker that runs is replaced
 NAME = os.environ.get("SUPERVISOR_PROCESS_NAME", "gateway")
 
 
-async def fresh_stats(app: web.Application) -> dict[str, Any]:
+async def fresh_stats(app: web.Application) -> Stats:
     """The broker's stats, with this process's part of them brought up to date."""
+    try:
+        return await app[SERVICES].client.report(NAME, _counters(app), ROUND_SECONDS)
+    except SpillgateError:
+        raise SpillgateError(Code.BROKER_UNAVAILABLE, "the broker does not answer", 1) from None
+
+
+def _counters(app: web.Application) -> dict[str, Any]:
     services, runner = app[SERVICES], app[RUNNER]
-    report = services.traffic.report() | {
+    return services.traffic.report() | {
         "pid": os.getpid(),
         "in_flight": services.in_flight,
         "held_bytes": services.budget.used,
         "tasks": {"pending": runner.pending, "running": runner.running, **runner.outcomes},
     }
-    try:
-        return await services.client.report(NAME, report, ROUND_SECONDS)
-    except SpillgateError:
-        raise SpillgateError(Code.BROKER_UNAVAILABLE, "the broker does not answer", 1) from None
 
 
 async def watch_broker(app: web.Application) -> None:
     """The broker replaces hung engines; this replaces a hung broker."""
-    limit = app[SERVICES].settings.scheduler.frozen_seconds
+    services = app[SERVICES]
+    limit = services.settings.scheduler.frozen_seconds
     look: threading.Thread | None = None
     heard = time.monotonic()
     while True:
         started = time.monotonic()
         try:
-            await fresh_stats(app)
+            services.models = await services.client.report_briefly(
+                NAME, _counters(app), ROUND_SECONDS
+            )
             heard = started
         except SpillgateError:
             if not (look and look.is_alive()):

@@ -17,7 +17,7 @@ from engines.lama.network import Network
 from engines.model import Fields, GpuSetup, Job, Model, Result, Setup, Unavailable
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
-from spillgate.signature import PICTURE_AND_MASK
+from spillgate.signature import PICTURE, PICTURE_AND_MASK
 
 MAX_SIDE = 32768  # the tuned path's Fourier matrices grow with the square of a side
 TORCH_MEMORY_MB = 2000
@@ -31,7 +31,9 @@ class LamaOptions(Fields):
 
 
 class Lama(Model):
+    role = "inpaint"
     inputs = PICTURE_AND_MASK
+    outputs = PICTURE
     Options = LamaOptions
     requires = ("numba",)
     extra = "lama-cpu"
@@ -75,6 +77,9 @@ class Lama(Model):
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         return {checkpoint.name_in_models_dir(self.setup): self._path}
+
+    def fingerprint_files(self) -> Sequence[Path] | None:
+        return [self._path] if "_path" in vars(self) else None  # a subclass may load its own
 
     def load(self) -> None:
         self._network = Network.open(self._path)

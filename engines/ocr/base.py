@@ -14,7 +14,7 @@ from engines.paddlekit.network import Network
 from engines.paddlekit.runtime import Runtime
 from spillgate.host import builds
 from spillgate.result import Array
-from spillgate.signature import PICTURE
+from spillgate.signature import PICTURE, Signature
 
 if TYPE_CHECKING:  # it imports OpenCV
     from engines.ocr.reader import Reader
@@ -27,7 +27,9 @@ _FORMATS: dict[builds.Runtime, list[Runtime]] = {
 
 
 class PaddleModel(Model):
+    role = "read"
     inputs = PICTURE
+    outputs: ClassVar[Signature] = {}
     requires = ("paddleocr",)
     extra = "ocr"
     options: TextOptions
@@ -68,6 +70,9 @@ class PaddleModel(Model):
                 left_out = "; ".join(filter(None, lost.values()))
                 setups.append(GpuSetup(need, changes, round(HEADROOM * need), left_out))
         return setups
+
+    def fingerprint_files(self) -> Sequence[Path] | None:
+        return [held.folder for held in self._found.values()] or None
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         """The format for CPUs always, since a GPU pool overflows to them."""

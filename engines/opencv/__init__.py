@@ -1,6 +1,6 @@
 """The model `cv2`: OpenCV's inpainting, which needs no weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from engines.model import Fields, Job, Model, Result, Unavailable
 from spillgate.result import Array
-from spillgate.signature import PICTURE_AND_MASK
+from spillgate.signature import PICTURE, PICTURE_AND_MASK
 
 
 class OpenCVParams(Fields):
@@ -18,13 +18,18 @@ class OpenCVParams(Fields):
 
 
 class OpenCV(Model):
+    role = "inpaint"
     inputs = PICTURE_AND_MASK
+    outputs = PICTURE
     Params = OpenCVParams
     requires = ("cv2",)
     memory_mb = 150
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         return {}
+
+    def fingerprint_files(self) -> Sequence[Path]:
+        return ()
 
     def load(self) -> None:
         import cv2

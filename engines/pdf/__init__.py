@@ -4,7 +4,7 @@ pdfium is not thread-safe, and it parses what strangers upload. Here it has a pr
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ from pydantic import Field, PositiveFloat
 from engines.model import Fields, Input, Job, Model, Result, Unavailable
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
-from spillgate.signature import Signature
+from spillgate.signature import PICTURE, Signature
 
 # A page of half an inch, whose left half is black.
 _HALF_BLACK = b"""%PDF-1.4
@@ -34,9 +34,13 @@ class PdfOptions(Fields):
 
 class PdfParams(Fields):
     page: int | None = Field(None, ge=1)  # None only counts the pages
+    find_offsets: bool = False  # with the count, say where a TIFF's pages start
+    offset: int | None = Field(None, ge=0)  # of `page`, which then need not be searched for
 
 
 class Pdf(Model):
+    role = "render"
+    outputs = PICTURE
     inputs: ClassVar[Signature] = {"file": Input("uint8", ("N",))}
     Options = PdfOptions
     Params = PdfParams
@@ -45,6 +49,9 @@ class Pdf(Model):
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         return {}
+
+    def fingerprint_files(self) -> Sequence[Path]:
+        return ()
 
     def known_answer(self) -> str:
         from engines.pdf.documents import open_document
@@ -67,11 +74,15 @@ class Pdf(Model):
     def run(self, job: Job) -> Result:
         from engines.pdf.documents import open_document
 
-        number = job.params.page
+        number, offset = job.params.page, job.params.offset
+        if number and offset is not None:
+            with open_document(job.tensors["file"], self.options, offset) as document:
+                return Result({"image": document.render(number)})
         with open_document(job.tensors["file"], self.options) as document:
             count = len(document)
             if number is None:
-                return Result(data={"pages": count})
+                found = {"offsets": document.offsets()} if job.params.find_offsets else {}
+                return Result(data={"pages": count, **found})
             if number > count:
                 text = f"there is no page {number}: the document has {count}"
                 raise SpillgateError(Code.INVALID_REQUEST, text)

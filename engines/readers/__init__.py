@@ -28,7 +28,9 @@ class ReadersParams(Fields):
 
 
 class CpuReaders(Model):
+    role = "read"
     inputs = Ocr.inputs
+    outputs = Ocr.outputs
     Options = ReadersOptions
     Params = ReadersParams
     requires = Ocr.requires
@@ -51,6 +53,9 @@ class CpuReaders(Model):
     def weights_to_copy(self) -> Mapping[str, Path]:
         copies = (model.weights_to_copy() or {} for model in self._models.values())
         return {name: path for copy in copies for name, path in copy.items()}
+
+    def fingerprint_files(self) -> Sequence[Path]:
+        return [path for model in self._models.values() for path in model.fingerprint_files() or ()]
 
     def load(self) -> None:
         for model in self._models.values():

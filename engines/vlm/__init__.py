@@ -7,8 +7,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from engines.model import GpuSetup, Job, Model, Result, Setup, Unavailable
 from engines.vlm import installation, weights
@@ -19,13 +21,15 @@ from engines.vlm.profiles import kernels_for, profile_of
 from engines.vlm.reading import Reader
 from engines.vlm.runtime import Vllm
 from spillgate.result import Array
-from spillgate.signature import PICTURE
+from spillgate.signature import PICTURE, Signature
 
 WARM_UP_TOKENS = 32
 
 
 class DeepSeekOcr(Model):
+    role = "read"
     inputs = PICTURE
+    outputs: ClassVar[Signature] = {}
     Options = VlmOptions
     Params = VlmParams
     requires = ("vllm",)
@@ -40,6 +44,7 @@ class DeepSeekOcr(Model):
         self._profile = profile_of(self.options)
         self._example = example_page()
         self._vllm: Vllm | None = None
+        self._folder: Path | None = None
         if setup.on_gpu:
             self.gpu_memory_mb = self._setups()[0].memory_mb
 
@@ -47,7 +52,9 @@ class DeepSeekOcr(Model):
         return not installation.find().for_cpu
 
     def needs_gpu(self) -> bool:
-        return not installation.find().for_cpu
+        with suppress(Unavailable):  # a subclass may bring a runtime of its own
+            return not installation.find().for_cpu
+        return False
 
     def gpu_obstacle(self) -> str | None:
         obstacle = installation.find().obstacle(self.setup.gpu) or self._claim().obstacle()
@@ -67,7 +74,11 @@ class DeepSeekOcr(Model):
         name = weights.name_in_models_dir(self.options.model)
         return {name: folder} if name else None
 
+    def fingerprint_files(self) -> Sequence[Path] | None:
+        return [self._folder] if self._folder else None
+
     def load(self) -> None:
+        assert self._folder
         profile, claim_mb = self._profile, self.setup.gpu_claim_mb
         if self.setup.on_gpu:
             kernels = kernels_for(self.setup.gpu, self.options)

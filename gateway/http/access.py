@@ -1,29 +1,31 @@
 """Who may call what.
 
-With keys set, every route needs one but the public ones, and IOPaint's if they are left open.
+With keys set, every route needs one, but those that its dialect leaves open.
 A browser attaches no key by itself, so CORS is open wherever one is needed. Everywhere else a
 page from another origin is refused, and so is one that has pointed its own name at loopback.
 """
 
 import hashlib
 import hmac
+from collections.abc import Sequence
 from contextlib import suppress
 
 from aiohttp import web
 from yarl import URL
 
+from gateway.http.dialect import Dialect, dialect_of
 from spillgate import Code, SpillgateError
 from spillgate.settings import Settings
 from spillgate.settings.schema import is_loopback
 
-PUBLIC = ("/", "/health", "/ready", "/docs", "/openapi.json")
 EXPOSED = (
     "X-Seed, X-Model, X-Pages, X-Warning, X-Error-Code, X-Request-Id, Server-Timing, Retry-After"
 )
 
 
 class Gate:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, dialects: Sequence[Dialect] = ()) -> None:
+        self._dialects = dialects
         self._access = access = settings.access
         keys = [key.get_secret_value().encode() for key in access.keys]
         # An id is stored with each task and shown as the caller, so guessing from it is made slow.
@@ -34,9 +36,10 @@ class Gate:
         self._local_only = not keys and is_loopback(settings.server.host)
 
     def needs_key(self, path: str) -> bool:
-        if not self._ids or path in PUBLIC or path.startswith("/static/"):
+        if not self._ids:
             return False
-        return not (self._access.open_iopaint and path.startswith("/api/v1/"))
+        dialect = dialect_of(path, self._dialects)
+        return dialect is None or dialect.needs_key(path, self._access)
 
     def admit(self, request: web.Request) -> str:
         """The id of the caller's key, or "" where none is needed. Raises for anyone else."""

@@ -13,6 +13,7 @@ from gateway.http.budget import MemoryReservation
 from gateway.services import SERVICES
 from spillgate import Result
 from spillgate.client.calls import JobOptions
+from spillgate.operations.resources import Resources
 from spillgate.pictures import open_picture
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ Args = TypeVarTuple("Args")
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
-class RequestContext:
+class RequestContext(Resources):
     def __init__(self, request: web.Request) -> None:
         self.request = request
         self.services = request.app[SERVICES]
@@ -29,6 +30,7 @@ class RequestContext:
         self.settings = self.services.settings
         given = request.headers.get("X-Request-Id", "")
         self.id = given if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
+        self.max_pixels = self.services.max_pixels
         self.key_id = ""
         self.replying = False
         self.memory = MemoryReservation(self.services.budget)
@@ -48,6 +50,9 @@ class RequestContext:
             return await self.services.off_loop(function, *args)
         finally:
             self.timings[step] = self.timings.get(step, 0.0) + time.monotonic() - started
+
+    def reserve(self, nbytes: int) -> None:
+        self.memory.take(nbytes)
 
     def open_picture(self, data: bytes, name: str = "the image", depth: int = 4) -> Image.Image:
         """Read a picture's header, and reserve `depth` bytes for each of its pixels."""

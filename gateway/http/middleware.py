@@ -9,6 +9,7 @@ from aiohttp import web
 
 from gateway.http.access import is_preflight
 from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.dialect import dialect_of
 from gateway.http.replies import error_reply
 from spillgate.errors import Code, SpillgateError
 
@@ -39,7 +40,9 @@ async def surround(request: web.Request, handler: Handler) -> web.StreamResponse
             raise asyncio.CancelledError from raised
         if request.path != "/ready":  # which is polled all through a start-up
             log.info("refused", request_id=ctx.id, path=request.path, reason=str(error))
-        reply = error_reply(request.path, error)
+        dialect = dialect_of(request.path, services.dialects)
+        assert dialect
+        reply = error_reply(dialect, error)
         if isinstance(raised, web.HTTPMethodNotAllowed):
             reply.headers["Allow"] = raised.headers["Allow"]
         status, code = reply.status, error.code

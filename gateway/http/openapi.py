@@ -1,19 +1,21 @@
-"""The OpenAPI document, made from the routes, their docstrings and their request models."""
+"""The OpenAPI document, made from the routes, their docstrings and their types."""
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from aiohttp import web
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
-from gateway.http.access import PUBLIC
+from gateway.http.dialect import Dialect
 from spillgate import __version__
+from spillgate.settings.schema import Access
 
 F = TypeVar("F")
 
+JSON = "application/json"
 _BINARY = {"type": "string", "format": "binary"}
 FILE = {
     "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
@@ -27,14 +29,16 @@ class _Shapes:
     msgpack: type[BaseModel] | None = None
     query: type[BaseModel] | None = None
     content: dict[str, Any] = field(default_factory=dict)
-    returns: str = "application/json"
+    returns: str = JSON
+    reply: object = bytes
+    replies: dict[str, object] = field(default_factory=dict)  # by media type, if it has several
 
 
 _shapes: dict[object, _Shapes] = {}
 
 
 def described(**shapes: Any) -> Callable[[F], F]:
-    """Name a route's `json` or `msgpack` body, its `query`, and what it `returns`."""
+    """Name a route's `json` or `msgpack` body, its `query`, and the type of its `reply`."""
 
     def note(handler: F) -> F:
         _shapes[handler] = _Shapes(**shapes)
@@ -43,15 +47,16 @@ def described(**shapes: Any) -> Callable[[F], F]:
     return note
 
 
-def document(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
+def document(dialects: Iterable[Dialect]) -> dict[str, Any]:
     paths: dict[str, dict[str, Any]] = {}
     schemas: dict[str, Any] = {}
-    for route in routes:
-        family = route.handler.__module__.removeprefix("gateway.routes.")
-        if route.resource and route.method != "HEAD" and "." not in family and family != "site":
-            path = route.resource.canonical
-            operation = _operation(path, route.handler, schemas) | {"tags": [family]}
-            paths.setdefault(path, {})[route.method.lower()] = operation
+    for dialect in dialects:
+        for route in dialect.routes:
+            if isinstance(route, web.RouteDef) and route.handler in _shapes:
+                path = re.sub(r"{(\w+):[^}]*}", r"{\1}", route.path)
+                paths.setdefault(path, {})[route.method.lower()] = _operation(
+                    route, dialect, schemas
+                )
     return {
         "openapi": "3.1.0",
         "info": {"title": "Spillgate", "version": __version__},
@@ -66,32 +71,39 @@ def document(routes: Iterable[web.AbstractRoute]) -> dict[str, Any]:
     }
 
 
-def _operation(path: str, handler: Any, schemas: dict[str, Any]) -> dict[str, Any]:
-    def schema(model: type[BaseModel]) -> dict[str, Any]:
-        found = model.model_json_schema(ref_template="#/components/schemas/{model}")
+def _operation(route: web.RouteDef, dialect: Dialect, schemas: dict[str, Any]) -> dict[str, Any]:
+    def schema(kind: Any) -> dict[str, Any]:
+        found = TypeAdapter[Any](kind).json_schema(ref_template="#/components/schemas/{model}")
         schemas.update(found.pop("$defs", {}))
         return found
 
-    shapes = _shapes.get(handler, _Shapes())
-    summary, _, description = (inspect.getdoc(handler) or "").partition("\n\n")
-    parameters = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        for name in re.findall(r"{(\w+)}", path)
-    ]
+    def content(kinds: Mapping[str, object]) -> dict[str, Any]:
+        return {media: {"schema": schema(kind)} for media, kind in kinds.items() if kind}
+
+    shapes = _shapes[route.handler]
+    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    parameters = []
+    for name, choices in re.findall(r"{(\w+):?([^}]*)}", route.path):
+        text = {"type": "string", **({"enum": choices.split("|")} if choices else {})}
+        parameters.append({"name": name, "in": "path", "required": True, "schema": text})
     if shapes.query:
         fields = schema(shapes.query)["properties"]
         parameters += [{"name": name, "in": "query", "schema": s} for name, s in fields.items()]
-    bodies = {"application/json": shapes.json, "application/msgpack": shapes.msgpack}
-    content = {kind: {"schema": schema(m)} for kind, m in bodies.items() if m} | shapes.content
+    bodies = content({JSON: shapes.json, "application/msgpack": shapes.msgpack}) | shapes.content
+    replies = content(shapes.replies or {shapes.returns: shapes.reply})
+    fault = "An error. X-Error-Code has its code, the body its cause."
+    errors = {
+        status: {"description": fault, "content": content({JSON: kind})}
+        for status, kind in dialect.error_shapes.items()
+    }
+    keyed = dialect.needs_key(route.path, Access())
     return {
-        "operationId": handler.__name__,
+        "operationId": getattr(route.handler, "__name__", route.path),
+        "tags": [route.handler.__module__.rpartition(".")[2]],
         "summary": summary,
         "description": description,
         "parameters": parameters,
-        **({"requestBody": {"required": True, "content": content}} if content else {}),
-        "responses": {
-            "200": {"description": "Success", "content": {shapes.returns: {}}},
-            "default": {"description": "An error. X-Error-Code has its code, the body its cause."},
-        },
-        "security": [] if path in PUBLIC else [{"key": []}, {"bearer": []}, {}],
+        **({"requestBody": {"required": True, "content": bodies}} if bodies else {}),
+        "responses": {"200": {"description": "Success", "content": replies}, **errors},
+        "security": [{"key": []}, {"bearer": []}, {}] if keyed else [],
     }

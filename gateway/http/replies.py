@@ -1,14 +1,29 @@
-"""JSON replies, and errors in the shape that each family of routes' clients expect."""
+"""JSON replies, and what every dialect's errors share."""
 
 import math
-from typing import Any
+from typing import Any, NotRequired
 
 import msgspec
 from aiohttp import web
 from pydantic import ValidationError
+from typing_extensions import TypedDict
 
+from gateway.http.dialect import Dialect
 from spillgate.errors import Code, SpillgateError
 from spillgate.validation import explain
+
+
+class FieldFault(TypedDict):
+    type: str
+    loc: list[str | int]
+    msg: str
+    ctx: NotRequired[dict[str, str]]
+
+
+class FieldFaults(TypedDict):
+    """FastAPI's answer to `BadFields`, with the status 422."""
+
+    detail: list[FieldFault]
 
 
 class BadFields(SpillgateError):
@@ -32,20 +47,10 @@ def json_reply(value: object, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="application/json")
 
 
-def error_reply(path: str, error: SpillgateError) -> web.Response:
+def error_reply(dialect: Dialect, error: SpillgateError) -> web.Response:
     # A message may quote the request, and JSON lets that hold half a surrogate pair.
-    message = error.message.encode(errors="replace").decode()
-    iopaint, tasks = path.startswith("/api/"), path.startswith(("/image/", "/tasks/"))
-    if not (iopaint or tasks):
-        reply = json_reply({"error": {"code": error.code, "message": message}}, error.status)
-    elif isinstance(error, BadFields):
-        reply = json_reply({"detail": error.faults}, 422)
-    elif tasks:
-        reply = json_reply({"detail": message}, error.status)
-    else:
-        errors = f"{error.status}: {message}"
-        body = {"error": "HTTPException", "detail": message, "body": "", "errors": errors}
-        reply = json_reply(body, error.status)
+    status, body = dialect.render_error(error, error.message.encode(errors="replace").decode())
+    reply = json_reply(body, status)
     reply.headers["X-Error-Code"] = error.code
     if error.code == Code.UNAUTHORIZED:
         reply.headers["WWW-Authenticate"] = "ApiKey"

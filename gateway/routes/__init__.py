@@ -1,1 +1,1 @@
-"""A module for each family of routes. A route parses, calls one function, and renders."""
+"""The routes, by dialect: `iopaint`, `tasks` and `native`. A route parses, calls and renders."""

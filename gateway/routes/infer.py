@@ -1,6 +1,5 @@
 """POST /v1/infer/{model}: tensors in msgpack, in and out, with no image codec on the way."""
 
-from functools import partial
 from typing import Annotated, Any
 
 import msgpack
@@ -13,7 +12,8 @@ from gateway.http.openapi import described
 from gateway.http.parsing import parse
 from spillgate import Code, Result, SpillgateError
 from spillgate.client.calls import JobOptions
-from spillgate.operations.crops import EMPTY_MASK, Inpainting, InpaintOptions
+from spillgate.operations.crops import InpaintOptions
+from spillgate.operations.inpaint import Masked, inpaint
 from spillgate.protocol import tensors, wire
 from spillgate.result import Array
 from spillgate.signature import PICTURE_AND_MASK, check_inputs
@@ -42,8 +42,13 @@ class InferRequest(BaseModel):
     timeout: float | None = Field(None, gt=0, le=1e9, description="Seconds")
 
 
+class InferReply(BaseModel):
+    tensors: dict[str, Tensor]
+    data: dict[str, Any]
+
+
 @routes.post("/v1/infer/{model}")
-@described(msgpack=InferRequest, returns="application/msgpack")
+@described(msgpack=InferRequest, returns="application/msgpack", reply=InferReply)
 async def infer(request: web.Request) -> web.Response:
     """Run one job on preprocessed tensors."""
     ctx, model = request[REQUEST_CONTEXT], request.match_info["model"][:256]
@@ -58,7 +63,9 @@ async def infer(request: web.Request) -> web.Response:
         "timeout": fields.timeout,
     }
     strategy = any(key.startswith(("hd_strategy", "sd_")) for key in fields.params)
-    if strategy and model in ctx.settings.inpainters:
+    if strategy and model in (await ctx.services.plan()).catalog.inpainters(
+        ctx.settings.inpaint.model
+    ):
         result = await _inpaint(ctx, model, arrays, fields.params, options)
     else:
         result = await ctx.client.infer(model, arrays, fields.params, **options)
@@ -78,14 +85,9 @@ async def _inpaint(
     options: JobOptions,
 ) -> Result:
     check_inputs(model, PICTURE_AND_MASK, arrays)
-    cut = partial(Inpainting, widen=ctx.settings.inpaint.widen_crops)
-    work = await ctx.off_loop(
-        "decode", cut, arrays["image"], arrays["mask"], parse(InpaintOptions, params), model
-    )
-    fills = await ctx.client.infer_many(model, work.inputs, work.params, **options)
-    ctx.note(fills)
-    image = await ctx.off_loop("encode", work.compose, fills)
-    return Result({"image": image}, {} if fills else {"warning": EMPTY_MASK})
+    given = Masked(arrays["image"], arrays["mask"], parse(InpaintOptions, params))
+    done = await inpaint(ctx.client, given, model, options, ctx)
+    return Result({"image": done.image}, {"warning": done.warning} if done.warning else {})
 
 
 def _decode(body: bytes) -> tuple[InferRequest, dict[str, Array]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -14,17 +15,24 @@ from gateway.http.openapi import FILE, described
 from gateway.http.parsing import parse_query
 from gateway.http.replies import json_reply
 from spillgate import Code, SpillgateError
-from spillgate.documents.page import PAGES_PATTERN, Direction, Level, as_file, joined
-from spillgate.operations import read as paging
-from spillgate.operations.read import Page, Reader
+from spillgate.documents import page as documents
+from spillgate.documents.page import Direction, Document, FailedPage, Level
+from spillgate.documents.ranges import PAGES_PATTERN, select
+from spillgate.operations.read import Page, Reader, read
 from spillgate.operations.read_options import ReadOptions
-from spillgate.operations.sources import Source, open_source, select
+from spillgate.pictures.preview import data_url
 
 routes = web.RouteTableDef()
 
 NDJSON = "application/x-ndjson"
 # With images, no more pages than this wait behind a slow one.
 MOST_HELD = 32
+_REPLIES = {
+    "application/json": Document,
+    NDJSON: documents.Page | FailedPage,
+    "text/plain": str,
+    "text/markdown": str,
+}
 
 
 class OcrQuery(BaseModel):
@@ -39,7 +47,7 @@ class OcrQuery(BaseModel):
 
 
 @routes.post("/v1/ocr")
-@described(query=OcrQuery, content=FILE)
+@described(query=OcrQuery, content=FILE, replies=_REPLIES)
 async def ocr(request: web.Request) -> web.StreamResponse:
     """Read an image, a PDF or a multi-page TIFF.
 
@@ -51,76 +59,99 @@ async def ocr(request: web.Request) -> web.StreamResponse:
     streamed = NDJSON in request.headers.get("Accept", "")
     if query.images and not streamed:
         raise SpillgateError(Code.INVALID_REQUEST, f"images=true needs `Accept: {NDJSON}`")
-    wish = ReadOptions(query.level, query.model, query.direction)
-    model = wish.choose((await ctx.services.plan()).models)
-    window = (await ctx.client.check(model))["capacity"] + paging.AHEAD
-    options = ctx.job_options
-    reader = Reader(ctx.client, model, wish, options, window, asyncio.Semaphore(window))
+    asked = ReadOptions(query.level, query.model, query.direction)
+    catalog = (await ctx.services.plan()).catalog
+    reader = await Reader.choose(ctx.client, catalog, asked, ctx.job_options)
     if query.images:
-        reader.picture = lambda image: ctx.services.off_loop(paging.data_url, image)
-    data = await read_upload(ctx)
-    async with open_source(ctx.services, data, ctx.memory, options) as source:
-        del data
-        numbers = select(query.pages, source.count, ctx.settings.limits.pages)
-        ctx.memory.take(source.page_bytes * min(window, len(numbers)))
-        headers = {"X-Model": model, "X-Pages": str(len(numbers))}
-        if streamed:
-            return await _stream(ctx, reader, source, numbers, headers)
-        pages: list[Page] = []
-
-        async def keep(page: Page) -> None:
-            pages.append(page)
-
-        await reader.read(source, numbers, keep)
-    pages.sort(key=lambda page: page["page"])
-    paging.raise_if_all_failed(pages)
-    ctx.timings |= reader.timings
-    reply = await ctx.off_loop("encode", _render, pages, query.format)
-    reply.headers.update(headers)
-    return reply
-
-
-def _render(pages: list[Page], kind: str) -> web.Response:
-    if kind == "json":
-        return json_reply({"text": joined(pages, "text"), "pages": pages})
-    failed = sum("error" in page for page in pages)
-    return web.Response(
-        text=as_file(pages, kind),
-        content_type="text/plain" if kind == "text" else "text/markdown",
-        headers={"X-Warning": f"{failed} of the pages could not be read"} if failed else {},
-    )
-
-
-async def _stream(
-    ctx: RequestContext, reader: Reader, source: Source, numbers: list[int], headers: dict[str, str]
-) -> web.StreamResponse:
-    headers |= {"Content-Type": NDJSON, "X-Accel-Buffering": "no"}
-    reply = web.StreamResponse(headers=headers)
-    due, ready, writing = deque(numbers), dict[int, Page](), asyncio.Condition()
-
-    async def send(line: Page) -> None:
-        await reply.prepare(ctx.request)
-        await reply.write(msgspec.json.encode(line) + b"\n")
-
-    async def on_page(page: Page) -> None:
-        if len(numbers) == 1:
-            paging.raise_if_all_failed([page])
-        ready[page["page"]] = page
-        async with writing:
-            while due and due[0] in ready:
-                await send(ready.pop(due.popleft()))
-            writing.notify_all()
-            if reader.picture:
-                await writing.wait_for(lambda: len(ready) < MOST_HELD)
-
-    if len(numbers) > 1:  # so that the caller learns X-Pages at once
-        await reply.prepare(ctx.request)
+        reader.picture = lambda image: ctx.services.off_loop(data_url, image)
+    reply = (_Streamed if streamed else _Whole)(ctx, query, reader)
     try:
-        await reader.read(source, numbers, on_page)
+        await read(reader, partial(read_upload, ctx), reply, ctx)
     except SpillgateError as error:
-        if not reply.prepared:
-            raise
-        for number in due:  # too late for a status, so each page says what became of it
-            await send(ready.get(number) or paging.failed_page(number, error))
-    await reply.write_eof()
-    return reply
+        await reply.fail(error)
+    return await reply.finish()
+
+
+class _Whole:
+    """One reply, once every page has ended."""
+
+    def __init__(self, ctx: RequestContext, query: OcrQuery, reader: Reader) -> None:
+        self._ctx, self._query, self._reader = ctx, query, reader
+        self._pages: dict[int, Page] = {}
+
+    def choose(self, count: int) -> list[int]:
+        numbers = select(self._query.pages, count, self._ctx.settings.limits.pages)
+        self._headers = {"X-Model": self._reader.model, "X-Pages": str(len(numbers))}
+        return numbers
+
+    async def begin(self) -> None:
+        pass
+
+    async def add(self, page: Page) -> None:
+        self._pages[page["page"]] = page
+
+    async def fail(self, error: SpillgateError) -> None:
+        raise error
+
+    async def finish(self) -> web.StreamResponse:
+        self._ctx.timings |= self._reader.timings
+        reply = await self._ctx.off_loop("encode", self._render)
+        reply.headers.update(self._headers)
+        return reply
+
+    def _render(self) -> web.Response:
+        document, kind = documents.document(self._pages.values()), self._query.format
+        if kind == "json":
+            return json_reply(document)
+        failed = sum("error" in page for page in document["pages"])
+        return web.Response(
+            text=documents.as_file(document["pages"], kind),
+            content_type="text/plain" if kind == "text" else "text/markdown",
+            headers={"X-Warning": f"{failed} of the pages could not be read"} if failed else {},
+        )
+
+
+class _Streamed(_Whole):
+    """A line for each page, in order, as soon as those before it have gone."""
+
+    def __init__(self, ctx: RequestContext, query: OcrQuery, reader: Reader) -> None:
+        super().__init__(ctx, query, reader)
+        self._reply = web.StreamResponse(
+            headers={"Content-Type": NDJSON, "X-Accel-Buffering": "no"}
+        )
+        self._writing = asyncio.Condition()
+
+    def choose(self, count: int) -> list[int]:
+        numbers = super().choose(count)
+        self._due, self._alone = deque(numbers), len(numbers) == 1
+        self._reply.headers.update(self._headers)
+        return numbers
+
+    async def begin(self) -> None:
+        if not self._alone:  # so that the caller learns X-Pages at once
+            await self._reply.prepare(self._ctx.request)
+
+    async def add(self, page: Page) -> None:
+        if self._alone:
+            documents.raise_if_all_failed([page])
+        await super().add(page)
+        async with self._writing:
+            while self._due and self._due[0] in self._pages:
+                await self._send(self._pages.pop(self._due.popleft()))
+            self._writing.notify_all()
+            if self._reader.picture:
+                await self._writing.wait_for(lambda: len(self._pages) < MOST_HELD)
+
+    async def fail(self, error: SpillgateError) -> None:
+        if not self._reply.prepared:
+            raise error
+        for number in self._due:  # too late for a status, so each page says what became of it
+            await self._send(self._pages.get(number) or documents.failed_page(number, error))
+
+    async def finish(self) -> web.StreamResponse:
+        await self._reply.write_eof()
+        return self._reply
+
+    async def _send(self, page: Page) -> None:
+        await self._reply.prepare(self._ctx.request)
+        await self._reply.write(msgspec.json.encode(page) + b"\n")

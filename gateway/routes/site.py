@@ -1,12 +1,17 @@
 """The web page, and the API's own documentation. Nothing on them comes from another host."""
 
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
+from typing_extensions import TypedDict
 
 from gateway.http import openapi
+from gateway.http.dialect import Dialect
 from gateway.http.replies import json_reply
+from gateway.services import SERVICES
 from spillgate import __version__
 
 routes = web.RouteTableDef()
@@ -37,8 +42,18 @@ async def asset(request: web.Request) -> web.StreamResponse:
     return web.FileResponse(path, headers={"Cache-Control": "no-cache"})
 
 
+class About(TypedDict):
+    service: str
+    version: str
+    status: str
+    docs: str
+    health: str
+
+
 @routes.get("/")
+@openapi.described(replies={openapi.JSON: About, "text/html": str})
 async def home(request: web.Request) -> web.StreamResponse:
+    """The web page for a browser, and for anyone else, what this service is."""
     if "text/html" in request.headers.get("Accept", ""):
         return _page("index.html", POLICY)
     about = {"service": "Spillgate", "version": __version__, "status": "running"}
@@ -54,7 +69,13 @@ async def docs(request: web.Request) -> web.StreamResponse:
 
 @routes.get("/openapi.json")
 async def specification(request: web.Request) -> web.Response:
-    return json_reply(openapi.document(request.app.router.routes()))
+    services = request.app[SERVICES]
+    return json_reply(await services.off_loop(_specification, *services.dialects))
+
+
+@cache
+def _specification(*dialects: Dialect) -> dict[str, Any]:
+    return openapi.document(dialects)
 
 
 def _page(name: str, policy: str) -> web.FileResponse:

@@ -1,4 +1,4 @@
-"""The task API: submit, then poll."""
+"""The dialect of the task API: submit, then poll."""
 
 import re
 import time
@@ -9,16 +9,21 @@ from typing import Annotated, Any, Literal
 import msgspec
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, Field
+from typing_extensions import TypedDict
 
 from gateway.http.bodies import read_body, read_form
 from gateway.http.context import REQUEST_CONTEXT, RequestContext
+from gateway.http.dialect import Dialect
 from gateway.http.openapi import FILE, described
 from gateway.http.parsing import parse, parse_json, parse_query
-from gateway.http.replies import BadFields, json_reply
-from gateway.tasks.runner import RUNNER, route_of
+from gateway.http.replies import BadFields, FieldFaults, json_reply
+from gateway.tasks.results import TaskResult
+from gateway.tasks.runner import RUNNER, TaskRunner, route_of
 from gateway.tasks.store import Request, Task
 from spillgate import Code, SpillgateError
-from spillgate.documents.page import PAGES_PATTERN, Direction, Level
+from spillgate.catalog import Catalog
+from spillgate.documents.page import Direction, Level
+from spillgate.documents.ranges import PAGES_PATTERN
 from spillgate.operations.read_options import ReadOptions
 
 routes = web.RouteTableDef()
@@ -67,8 +72,43 @@ class PollQuery(BaseModel):
     )
 
 
+Status = Literal["pending", "processing", "completed", "failed"]
+
+
+class Submitted(TypedDict):
+    success: Literal[True]
+    task_id: str
+    status: Status
+    queue_position: int
+    message: str
+
+
+class Progress(TypedDict):
+    pages_done: int
+    pages_total: int | None
+
+
+class TaskState(TypedDict):
+    success: Literal[True]
+    task_id: str
+    status: Status
+    queue_position: int
+    result: TaskResult | None
+    error: str | None
+    error_code: str | None
+    created_at: str
+    completed_at: str | None
+    progress: Progress
+    attempts: int
+    waiting_for: str | None
+
+
+class TaskError(TypedDict):
+    detail: str
+
+
 @routes.post("/image/{level:min|middle|max}")
-@described(json=TaskRequest, content=FILE)
+@described(json=TaskRequest, content=FILE, reply=Submitted)
 async def submit(request: web.Request) -> web.Response:
     """Submit a task: URLs as JSON, or files as a form's `file` fields, or one file as the body."""
     ctx, runner = request[REQUEST_CONTEXT], request.app[RUNNER]
@@ -85,14 +125,14 @@ async def submit(request: web.Request) -> web.Response:
             }
         raise BadFields(f"a task has 1 to {MAX_FILES} images, in image_url or as files", [fault])
     context = {key: value for key, value in fields.model_dump(include=CONTEXT).items() if value}
-    wish = ReadOptions(level, fields.model, fields.direction, context)
-    route = route_of(wish, await _model_for(ctx, wish))
+    asked = ReadOptions(level, fields.model, fields.direction, context)
+    route = route_of(asked, await _model_for(ctx, asked))
     if route in runner.blocked and not ctx.settings.shares_tasks:
         raise SpillgateError(Code.MODEL_UNAVAILABLE, runner.blocked[route])
     task = await runner.store.submit(
         ctx.key_id,
         route,
-        Request(wish, [*[None] * len(uploads), *urls], fields.pages, ctx.id),
+        Request(asked, [*[None] * len(uploads), *urls], fields.pages, ctx.id),
         uploads,
         request.headers.get("Idempotency-Key"),
         ctx.job_options["caller"],
@@ -115,7 +155,7 @@ async def _read_submission(ctx: RequestContext) -> tuple[TaskRequest, list[bytes
     if request.content_type == "multipart/form-data":
         form = await read_form(ctx)
         uploads = form.pop("file", [])
-        fields = parse(TaskRequest, query | _form_fields(form))
+        fields = parse(TaskRequest, query | await ctx.off_loop("decode", _form_fields, form))
     elif (body := await read_body(ctx)) and not _is_fields(request.content_type, body):
         uploads, fields = [body], parse(TaskRequest, query, "query")
     else:
@@ -142,19 +182,20 @@ def _is_fields(content_type: str, body: bytes) -> bool:
     return content_type.endswith("json") or bool(_FIELDS.match(body))
 
 
-async def _model_for(ctx: RequestContext, wish: ReadOptions) -> str | None:
+async def _model_for(ctx: RequestContext, asked: ReadOptions) -> str | None:
     """Refuse what could only fail. With a shared store, a level may be another node's to read."""
     shared, plan = ctx.settings.shares_tasks, await ctx.services.plan()
-    if shared and not (wish.model or "custom_prompt" in wish.context):
+    if shared and not (asked.model or asked.prompted):
         return None
-    model = wish.choose([*plan.models, *ctx.settings.tasks.other_models * shared])
+    elsewhere = Catalog.of(ctx.settings.tasks.other_models * shared)
+    model = asked.choose(Catalog(plan.catalog | elsewhere | plan.catalog))
     if not shared and (problem := plan.models[model].problem):
         raise SpillgateError(Code.MODEL_UNAVAILABLE, f"{model} is unavailable: {problem}")
     return model
 
 
 @routes.get("/tasks/{id}")
-@described(query=PollQuery)
+@described(query=PollQuery, reply=TaskState)
 async def poll(request: web.Request) -> web.Response:
     """A task's state, and its result once it has one."""
     ctx, runner = request[REQUEST_CONTEXT], request.app[RUNNER]
@@ -163,17 +204,18 @@ async def poll(request: web.Request) -> web.Response:
         task = await runner.store.get(ctx.key_id, _task_id(request))
         left = deadline - time.monotonic()
         if task is None or task.completed_at or left <= 0 or ctx.services.draining:
-            return _render(task, runner.blocked)
+            return _render(task, runner)
         await runner.next_end(min(left, POLL_SECONDS))
 
 
 @routes.delete("/tasks/{id}")
+@described(reply=TaskState)
 async def cancel(request: web.Request) -> web.Response:
     """Cancel a task. It is then `failed`, with the code CANCELLED, unless it had already ended."""
     runner = request.app[RUNNER]
     if task := await runner.store.cancel(request[REQUEST_CONTEXT].key_id, _task_id(request)):
         runner.abandon(task.id)
-    return _render(task, runner.blocked)
+    return _render(task, runner)
 
 
 def _task_id(request: web.Request) -> str:
@@ -183,7 +225,7 @@ def _task_id(request: web.Request) -> str:
         return ""
 
 
-def _render(task: Task | None, blocked: dict[str, str]) -> web.Response:
+def _render(task: Task | None, runner: TaskRunner) -> web.Response:
     if task is None:
         raise SpillgateError(Code.NOT_FOUND, "there is no such task, or it has expired")
     outcome: Any = task.outcome and msgspec.Raw(task.outcome)
@@ -201,10 +243,25 @@ def _render(task: Task | None, blocked: dict[str, str]) -> web.Response:
             "completed_at": task.completed_at and _iso(task.completed_at),
             "progress": {"pages_done": task.pages_done, "pages_total": task.pages_total},
             "attempts": task.attempts,
-            "waiting_for": None if task.completed_at else blocked.get(task.route),
+            "waiting_for": None if task.completed_at else runner.waiting_for(task),
         }
     )
 
 
 def _iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def _render_error(error: SpillgateError, message: str) -> tuple[int, object]:
+    if isinstance(error, BadFields):
+        return 422, {"detail": error.faults}
+    return error.status, TaskError(detail=message)
+
+
+DIALECT = Dialect(
+    "tasks",
+    routes,
+    ("/image/", "/tasks/"),
+    _render_error,
+    {"422": FieldFaults, "default": TaskError},
+)

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from gateway.http.budget import MemoryReservation
 from gateway.services import Services
@@ -13,11 +14,13 @@ from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.results import result_of
 from spillgate import Code, SpillgateError
-from spillgate.operations import read as paging
-from spillgate.operations.read import Page, Reader
-from spillgate.operations.sources import open_source, select
+from spillgate.documents.page import failed_page, raise_if_all_failed
+from spillgate.documents.ranges import select
+from spillgate.operations.read import NOT_THE_PAGES, Page, Reader, read, together
+from spillgate.operations.resources import Resources
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 STALLED_SECONDS = 1
 
@@ -31,6 +34,26 @@ async def persistently(step: Callable[[], Awaitable[T]]) -> T:
             if error.code != Code.STORE_UNAVAILABLE:
                 raise
         await asyncio.sleep(0.5)
+
+
+class _TaskResources(Resources):
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.max_pixels = services.max_pixels
+        self.memory = MemoryReservation(services.budget, refusable=False)
+
+    async def off_loop(self, step: str, function: Callable[[*Args], T], *args: *Args) -> T:
+        return await self._services.off_loop(function, *args)
+
+    def reserve(self, nbytes: int) -> None:
+        self.memory.take(nbytes)
+
+
+@dataclass
+class _FilePages:
+    choose: Callable[[int], list[int]]
+    begin: Callable[[], Awaitable[None]]
+    add: Callable[[Page], Awaitable[None]]
 
 
 class Attempt:
@@ -66,35 +89,38 @@ class Attempt:
             while unopened:
                 await self._read_file(unopened.popleft())
 
-        await paging.together(work() for _ in range(min(self._reader.window, len(self._counts))))
+        await together(work() for _ in range(min(self._reader.window, len(self._counts))))
         pages = [self._pages[key] for key in sorted(self._pages)]
-        paging.raise_if_all_failed(pages)
-        return result_of(pages, self._claim.request.wish.level)
+        raise_if_all_failed(pages)
+        return await self._services.off_loop(result_of, pages, self._claim.request.wish.level)
 
     async def _read_file(self, position: int) -> None:
-        services, claim, reader = self._services, self._claim, self._reader
-        keep = partial(self._keep, position)
-        memory = MemoryReservation(services.budget, refusable=False)
+        resources = _TaskResources(self._services)
+
+        async def load() -> bytes:
+            resources.reserve(len(data := await self._file(position)))
+            return data
+
+        pages = _FilePages(
+            partial(self._unread, position), self._save_progress, partial(self._keep, position)
+        )
         try:
-            data = await self._file(position)
-            memory.take(len(data))
-            async with open_source(services, data, memory, reader.options) as source:
-                del data
-                # The limit is the task's, so it counts the other files' pages too.
-                limit = services.settings.limits.pages - sum(self._counts) + 1
-                numbers = select(claim.request.pages, source.count, max(1, limit))
-                self._counts[position] = len(numbers)
-                await self._save_progress()
-                unread = [number for number in numbers if (position, number) not in self._pages]
-                await reader.read(source, unread, keep)
+            await read(self._reader, load, pages, resources)
         except SpillgateError as error:
-            if error.code in paging.NOT_THE_PAGES:
+            if error.code in NOT_THE_PAGES:
                 raise
             # Not stored, and in no page's place: another attempt may yet read the file.
-            self._pages[position, 0] = {"file": position + 1, **paging.failed_page(1, error)}
+            self._pages[position, 0] = {"file": position + 1, **failed_page(1, error)}
             await self._save_progress()
         finally:
-            memory.release()
+            resources.memory.release()
+
+    def _unread(self, position: int, count: int) -> list[int]:
+        # The limit is the task's, so it counts the other files' pages too.
+        limit = self._services.settings.limits.pages - sum(self._counts) + 1
+        numbers = select(self._claim.request.pages, count, max(1, limit))
+        self._counts[position] = len(numbers)
+        return [number for number in numbers if (position, number) not in self._pages]
 
     async def _file(self, position: int) -> bytes:
         data = await persistently(partial(self._leases.file, self._claim, position))

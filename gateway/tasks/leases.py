@@ -49,12 +49,16 @@ class Leases:
         self._settings = settings
 
     async def claim(
-        self, routes: Collection[str], running: Collection[Claim] = (), full: Collection[str] = ()
+        self,
+        routes: Collection[str],
+        running: Collection[Claim] = (),
+        full: Collection[str] = (),
+        passed_over: Collection[str] = (),
     ) -> Claim | None:
         """A free task on one of `routes`: the oldest, of the caller with the fewest `running`.
 
         A caller with none may also have one on a route that is `full`. Suspects are taken one at
-        a time.
+        a time, and the tasks with an id in `passed_over` not at all.
         """
         served = Counter(claim.caller for claim in running)
         newcomers = tasks.c.route.in_(full) & tasks.c.caller.not_in(list(served))
@@ -65,7 +69,7 @@ class Leases:
             query = (
                 sa.select(*(tasks.c[n] for n in ("id", "caller", "route", "request", "strikes")))
                 .where(unclaimed(now), tasks.c.route.in_(routes) | newcomers)
-                .where(tasks.c.id.not_in([claim.id for claim in running]))
+                .where(tasks.c.id.not_in([*(claim.id for claim in running), *passed_over]))
                 .order_by(*turn, tasks.c.created_at)
                 .limit(1)
                 .with_for_update(skip_locked=True)

@@ -3,8 +3,37 @@
 from collections.abc import Sequence
 from typing import Any
 
+from typing_extensions import TypedDict
+
+from spillgate.documents import page as documents
 from spillgate.documents.page import Level, joined
 from spillgate.operations.read import Page
+
+
+class _Placed(TypedDict):
+    page: int
+    file: int
+
+
+class TaskBlock(documents.Block, _Placed):
+    pass
+
+
+class TaskEntity(documents.Entity, _Placed):
+    pass
+
+
+class TaskRegion(documents.Region, _Placed):
+    location: str
+
+
+class TaskResult(TypedDict):
+    text: str
+    layout_info: list[TaskBlock] | None
+    entities: list[TaskEntity] | None
+    regions: list[TaskRegion] | None
+    warnings: list[str]
+    pages: list[documents.Page | documents.FailedPage]
 
 
 def result_of(pages: Sequence[Page], level: Level) -> dict[str, Any]:

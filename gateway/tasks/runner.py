@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import structlog
@@ -16,11 +17,12 @@ from gateway.tasks.attempt import Attempt, persistently
 from gateway.tasks.database import Database, url_of
 from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
-from gateway.tasks.store import TaskStore
+from gateway.tasks.store import Task, TaskStore
 from spillgate import Code, SpillgateError
-from spillgate.documents.page import Level
-from spillgate.operations import read as paging
+from spillgate.catalog import LEVELS, Catalog
+from spillgate.operations.read import AHEAD, NOT_THE_PAGES, Reader
 from spillgate.operations.read_options import ReadOptions
+from spillgate.protocol.stats import ModelSummary
 
 log = structlog.get_logger()
 
@@ -32,7 +34,23 @@ MOST_ROOM = 4
 
 def route_of(wish: ReadOptions, model: str | None) -> str:
     """A task that needs one model names it. Any other goes to a node's reader for its level."""
-    return f"model:{model}" if wish.model or wish.context.get("custom_prompt") else wish.level
+    return f"model:{model}" if wish.model or wish.prompted else wish.level
+
+
+def _routes(models: Mapping[str, ModelSummary]) -> dict[str, str]:
+    """The model that takes each route's tasks here."""
+    catalog = Catalog.from_stats(models)
+    by_level = {level: names[0] for level in LEVELS if (names := catalog.readers_at(level))}
+    return {
+        **{f"model:{name}": name for name in models},
+        **{str(k): v for k, v in by_level.items()},
+    }
+
+
+def _outage(models: Mapping[str, ModelSummary], name: str) -> str | None:
+    if name in models and models[name]["state"] == "unavailable":
+        return f"{name} is unavailable: {models[name]['problem']}"
+    return None
 
 
 class _Running(NamedTuple):
@@ -53,22 +71,38 @@ class TaskRunner:
         self._running: dict[str, _Running] = {}
         self._slots = WeakValueDictionary[tuple[str, str, int], asyncio.Semaphore]()
         self._backlog: Counter[str] = Counter()
+        # Tasks that turned out to need a second model, which is unavailable; and its name.
+        self._parked: dict[str, str] = {}
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
         self._loops = [asyncio.create_task(loop) for loop in (self._claiming(), self._renewing())]
         self.pending = 0
         self.problem: str | None = None
-        self.blocked: dict[str, str] = {}  # routes whose model is unavailable here, and why
         self.outcomes: Counter[str] = Counter()
 
     @property
     def running(self) -> int:
         return len(self._running)
 
+    @property
+    def blocked(self) -> dict[str, str]:
+        """The routes whose model is unavailable here, and why.
+
+        Their tasks wait: an engine tries again each minute, and an operator may mend the cause.
+        """
+        models = self._services.models
+        outages = {route: _outage(models, model) for route, model in _routes(models).items()}
+        return {route: outage for route, outage in outages.items() if outage}
+
+    def waiting_for(self, task: Task) -> str | None:
+        parked_on = self._parked.get(task.id, "")
+        return self.blocked.get(task.route) or _outage(self._services.models, parked_on)
+
     def wake(self) -> None:
         self._wake.set()
 
     def abandon(self, task_id: str) -> None:
+        self._parked.pop(task_id, None)
         if running := self._running.get(task_id):
             running.task.cancel()
 
@@ -113,24 +147,17 @@ class TaskRunner:
     async def _claim_while_there_is_room(self) -> None:
         pending = await self.store.pending()
         self.pending = sum(pending.values())
-        enabled = (await self._services.plan()).models
-        models = (await self._services.client.stats(timeout=2))["models"]
-        routes = {f"model:{name}": name for name in enabled}
-        for level in get_args(Level):
-            with suppress(SpillgateError):
-                routes[level] = ReadOptions(level).choose(enabled)
-        routes = {route: model for route, model in routes.items() if model in models}
-        # Their tasks wait: an engine tries again each minute, and an operator may mend the cause.
-        self.blocked = {
-            route: f"{model} is unavailable: {models[model]['problem']}"
-            for route, model in routes.items()
-            if models[model]["state"] == "unavailable"
-        }
+        if not (pending or await self.store.has_abandoned()):  # an idle server asks nothing more
+            self._backlog, self._parked = Counter(), {}
+            return
+        models = self._services.models = await self._services.client.models(timeout=2)
+        self._parked = {id: m for id, m in self._parked.items() if _outage(models, m)}
+        routes = _routes(models)
         able = {r: m for r, m in routes.items() if models[m]["state"] in ("ready", "empty")}
         self._backlog = Counter()
         for route, model in able.items():
             self._backlog[model] += pending.get(route, 0)
-        room = {model: models[model]["capacity"] + paging.AHEAD for model in able.values()}
+        room = {model: models[model]["capacity"] + AHEAD for model in able.values()}
         while not self._services.draining and (claim := await self._claim(able, room)):
             model = able[claim.route]
             self._backlog[model] = max(0, self._backlog[model] - 1)
@@ -147,7 +174,9 @@ class TaskRunner:
         roomy = [route for route in possible if busy[routes[route]] < room[routes[route]]]
         if not possible:
             return None
-        return await self._leases.claim(roomy, [each.claim for each in running], possible)
+        return await self._leases.claim(
+            roomy, [each.claim for each in running], possible, list(self._parked)
+        )
 
     async def _renewing(self) -> None:
         while True:
@@ -159,7 +188,7 @@ class TaskRunner:
                             self.abandon(lost.id)
 
     def _attempt(self, claim: Claim, model: str, window: int) -> Attempt:
-        reader = paging.Reader(
+        reader = Reader(
             self._services.client,
             model,
             claim.request.wish,
@@ -173,6 +202,7 @@ class TaskRunner:
             # A window for each caller, so that they meet in the broker's fair queue.
             self._slots.setdefault((model, claim.caller, window), asyncio.Semaphore(window)),
             lambda: self._backlog[model],
+            catalog=Catalog.from_stats(self._services.models),
         )
         return Attempt(self._services, self._leases, self._downloader, claim, reader)
 
@@ -184,8 +214,9 @@ class TaskRunner:
         except LeaseLost:
             return None
         except SpillgateError as error:
-            if error.code in paging.NOT_THE_PAGES:  # nor the task's fault, and likely to pass
-                await asyncio.sleep(1)
+            if error.code in NOT_THE_PAGES:  # nor the task's fault, and likely to pass
+                if not await self._park(claim, error):
+                    await asyncio.sleep(1)
                 return await persistently(partial(self._leases.release, claim))
             failure = error
         except Exception as error:
@@ -195,6 +226,15 @@ class TaskRunner:
         self.outcomes["failed" if failure else "completed"] += 1
         await persistently(partial(self._leases.finish, claim, result, failure))
         return None
+
+    async def _park(self, claim: Claim, error: SpillgateError) -> bool:
+        """Only opening a task's file shows that it needs the renderer, as a PDF does."""
+        if error.code == Code.MODEL_UNAVAILABLE:
+            with suppress(SpillgateError):
+                models = self._services.models = await self._services.client.models(timeout=2)
+                if _outage(models, renderer := Catalog.from_stats(models).renderer()):
+                    self._parked[claim.id] = renderer
+        return claim.id in self._parked
 
     def _ended(self, task_id: str, _: object) -> None:
         del self._running[task_id]

@@ -125,6 +125,10 @@ class TaskStore:
         grouped = query.group_by(tasks.c.route)
         return await self._database.read(lambda db: dict(db.execute(grouped).all()))
 
+    async def has_abandoned(self) -> bool:
+        """Whether any task's worker has let its lease run out."""
+        return bool(await self._database.read(lambda db: count(db, unclaimed(time.time()))))
+
     async def expire(self) -> None:
         def step(db: sa.Connection) -> None:
             now, longest = time.time(), self._settings.max_pending_seconds

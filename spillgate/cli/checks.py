@@ -5,11 +5,11 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from spillgate import Client, SpillgateError
+from spillgate.catalog import BUILT_IN
 from spillgate.cli.address import local_address
 from spillgate.cli.findings import Finding, of_card
 from spillgate.cli.summary import devices
@@ -21,8 +21,8 @@ from spillgate.launch import probe
 from spillgate.launch.pools import template
 from spillgate.launch.stack import check_port
 from spillgate.launch.survey import Survey
+from spillgate.protocol.stats import ModelStats
 from spillgate.settings import Settings
-from spillgate.settings.schema import BUILT_IN
 
 ROOMY_SHM_MB = 1024  # some dozens of photographs in flight
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
@@ -77,7 +77,7 @@ def _last_start(settings: Settings) -> Plan | None:
     return None
 
 
-def _live_models(settings: Settings) -> dict[str, Any]:
+def _live_models(settings: Settings) -> dict[str, ModelStats]:
     if running_stack(Instance(settings.state_dir).plan):
         with suppress(SpillgateError), Client(state_dir=settings.state_dir) as client:
             if (stats := client.stats(timeout=2))["broker"]["settled"]:
@@ -95,7 +95,7 @@ def _is_as_set(settings: Settings, pool: ModelPlan) -> bool:
     return all(same) and all(engine.options.get(k) == v for k, v in wanted.options.items())
 
 
-def _running(name: str, plan: ModelPlan, live: dict[str, Any]) -> Finding:
+def _running(name: str, plan: ModelPlan, live: ModelStats) -> Finding:
     if live["problem"]:
         return Finding("failure", name, f"is unavailable on the running server: {live['problem']}")
     if live["warning"]:

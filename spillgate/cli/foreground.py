@@ -6,13 +6,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from spillgate import Client, SpillgateError
 from spillgate.cli import logs
 from spillgate.cli.summary import summary
 from spillgate.cli.terminal import stdout
 from spillgate.launch.stack import Stack
+from spillgate.protocol.stats import Stats
 
 
 def attend(stack: Stack) -> int:
@@ -40,7 +40,7 @@ def attend(stack: Stack) -> int:
 
 def wait_until_settled(
     stack: Stack, give_up: threading.Event, patience: float = math.inf
-) -> dict[str, Any] | None:
+) -> Stats | None:
     """The stats, once the gateway listens and every eager engine has loaded or failed.
 
     None if the broker, or after that the gateway, has been silent for `patience` seconds.

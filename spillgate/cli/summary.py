@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from spillgate.catalog import Catalog
 from spillgate.cli.terminal import plain, state
+from spillgate.protocol.stats import Stats
 from spillgate.settings import Settings
 
 
-def summary(stats: dict[str, Any], settings: Settings) -> Group:
+def summary(stats: Stats, settings: Settings) -> Group:
     table = Table("model", "engines", "state", box=None, padding=(0, 3, 0, 0))
     for name, model in stats["models"].items():
         engines = [
@@ -22,7 +23,8 @@ def summary(stats: dict[str, Any], settings: Settings) -> Group:
         ]
         table.add_row(name, devices(engines), state(model["state"]))
     url, remarks = settings.server.url, notes(stats)
-    if all(m["state"] == "unavailable" for name, m in stats["models"].items() if name != "pdf"):
+    models = stats["models"]
+    if all(models[name]["state"] == "unavailable" for name in Catalog.from_stats(models).serving()):
         ending = [Text(f"No model can serve at {url}", "bold red")]
     else:
         keys = "; requests need an API key" if settings.access.keys else ""
@@ -34,7 +36,7 @@ def summary(stats: dict[str, Any], settings: Settings) -> Group:
     return Group(Text(), table, Text(), *remarks, *[Text()] * bool(remarks), *ending, Text())
 
 
-def notes(stats: dict[str, Any]) -> list[Text]:
+def notes(stats: Stats) -> list[Text]:
     """What is wrong with any model, with its remedy."""
     found = [
         plain(f"{name}: {note}", "red" if model["problem"] else "yellow")

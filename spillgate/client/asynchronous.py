@@ -1,17 +1,22 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+import math
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from spillgate.client.calls import JobOptions, StateDir, broker_address, submission
-from spillgate.client.session import PING_SECONDS, Call, Session
+from spillgate.client.documents import File, ReadArguments, stream_pages
+from spillgate.client.session import PING_SECONDS, SLOW_COPY_BYTES, Call, Session
+from spillgate.documents.page import Document, document
 from spillgate.errors import Code, SpillgateError
 from spillgate.protocol import wire
 from spillgate.protocol.keys import read_keys
+from spillgate.protocol.stats import ModelSummary, Stats
 from spillgate.result import Array, Result
 
 if TYPE_CHECKING:
@@ -37,6 +42,7 @@ class AsyncClient:
         self._session = Session(
             broker_address(address, state_dir), patience, shared_memory, read_keys(key)
         )
+        self._session.offload = self._offload
         self._loop: asyncio.AbstractEventLoop | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._waiting = 0
@@ -72,14 +78,21 @@ class AsyncClient:
         **job: Unpack[JobOptions],
     ) -> Array:
         """Fill `image` where `mask` is set, as /api/v1/inpaint does with these `options`."""
-        from spillgate.operations.crops import Inpainting  # OpenCV is slow to import
+        from spillgate.operations.inpaint import Masked, inpaint  # OpenCV is slow to import
+        from spillgate.operations.resources import Resources
 
-        setup = await self.check(model, job.get("timeout"))
-        work = await asyncio.to_thread(
-            Inpainting, image, mask, options, setup["model"], widen=setup["widen_crops"]
-        )
-        fills = await self.infer_many(work.model, work.inputs, work.params, **job)
-        return await asyncio.to_thread(work.compose, fills)
+        return (await inpaint(self, Masked(image, mask, options), model, job, Resources())).image
+
+    async def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Document:
+        """Read a picture, a PDF or a TIFF, as a path or bytes. Returns the document of /v1/ocr."""
+        async with aclosing(self.read_pages(file, **arguments)) as pages:
+            return document([page async for page in pages])
+
+    def read_pages(
+        self, file: File, **arguments: Unpack[ReadArguments]
+    ) -> AsyncGenerator[dict[str, Any], None]:
+        """As `read`, but each page as it ends, in any order. Closing this cancels the rest."""
+        return stream_pages(self, file, arguments)
 
     async def ocr(
         self,
@@ -103,10 +116,17 @@ class AsyncClient:
         """An array to fill and then send with no copy. Do not change it once it has been sent."""
         if not self._session.greeted:
             await self.stats()
-        return self._session.empty(shape, dtype)
+        if math.prod(shape) * np.dtype(dtype).itemsize < SLOW_COPY_BYTES:
+            return self._session.empty(shape, dtype)
+        return await asyncio.to_thread(self._session.empty, shape, dtype)
 
-    async def stats(self, timeout: float | None = None) -> dict[str, Any]:
-        return (await self._wait(Call(wire.Stats(0), timeout=timeout)))[0].data
+    async def models(self, timeout: float | None = None) -> dict[str, ModelSummary]:
+        """Each model's state, and what it declares. This waits for a server that is starting."""
+        (answer,) = await self._wait(Call(wire.Models(0), timeout=timeout))
+        return dict(answer.data["models"])
+
+    async def stats(self, timeout: float | None = None) -> Stats:
+        return cast(Stats, (await self._wait(Call(wire.Stats(0), timeout=timeout)))[0].data)
 
     async def close(self) -> None:
         if self._closed:
@@ -147,6 +167,15 @@ class AsyncClient:
                 self._session.end(call)
                 self._session.read()
         return call.outcome()
+
+    def _offload(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+        def done(copied: asyncio.Future[Any]) -> None:
+            if not copied.cancelled():
+                then(copied.result())
+                if not self._closed:
+                    self._session.read()
+
+        asyncio.get_running_loop().run_in_executor(None, work).add_done_callback(done)
 
     def _tick_within(self, seconds: float) -> None:
         assert self._loop

@@ -2,19 +2,26 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from weakref import WeakSet
 
 import numpy as np
 import zmq
 from numpy.typing import DTypeLike
 
+from spillgate.client.asynchronous import AsyncClient
+from spillgate.client.bridge import InThisThread, LoopThread
 from spillgate.client.calls import JobOptions, StateDir, broker_address, submission
+from spillgate.client.documents import File, ReadArguments
 from spillgate.client.session import Call, Session
+from spillgate.documents.page import Document, document
 from spillgate.errors import Code, SpillgateError
 from spillgate.protocol import wire
 from spillgate.protocol.keys import read_keys
+from spillgate.protocol.stats import ModelSummary, Stats
 from spillgate.result import Array, Result
 
 if TYPE_CHECKING:
@@ -45,6 +52,14 @@ class Client:
             shared_memory,
             read_keys(key),
         )
+        self._asynchronous = partial(
+            AsyncClient,
+            self._connection[0],
+            patience=patience,
+            shared_memory=shared_memory,
+            key=key,
+        )
+        self._threads = WeakSet[LoopThread]()
         self._idle: list[Session] = []
         self._pid = os.getpid()
         self._closed = False
@@ -79,11 +94,24 @@ class Client:
         **job: Unpack[JobOptions],
     ) -> Array:
         """Fill `image` where `mask` is set, as /api/v1/inpaint does with these `options`."""
-        from spillgate.operations.crops import Inpainting  # OpenCV is slow to import
+        from spillgate.operations.inpaint import Masked, inpaint  # OpenCV is slow to import
 
-        setup = self.check(model, job.get("timeout"))
-        work = Inpainting(image, mask, options, setup["model"], widen=setup["widen_crops"])
-        return work.compose(self.infer_many(work.model, work.inputs, work.params, **job))
+        here = InThisThread(self)
+        return here.run(inpaint(here, Masked(image, mask, options), model, job, here)).image
+
+    def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Document:
+        """Read a picture, a PDF or a TIFF, as a path or bytes. Returns the document of /v1/ocr."""
+        return document(self.read_pages(file, **arguments))
+
+    def read_pages(
+        self, file: File, **arguments: Unpack[ReadArguments]
+    ) -> Generator[dict[str, Any], None, None]:
+        """As `read`, but each page as it ends, in any order. Closing this cancels the rest."""
+        if self._closed:
+            raise SpillgateError(Code.CANCELLED, "the client is closed")
+        thread = LoopThread(self._asynchronous())
+        self._threads.add(thread)
+        yield from thread.iterate(thread.client.read_pages(file, **arguments))
 
     def ocr(
         self,
@@ -110,12 +138,18 @@ class Client:
                 self._pump(session, Call(wire.Stats(0)))
             return session.empty(shape, dtype)
 
-    def stats(self, timeout: float | None = None) -> dict[str, Any]:
-        return self._wait(Call(wire.Stats(0), timeout=timeout))[0].data
+    def stats(self, timeout: float | None = None) -> Stats:
+        return cast(Stats, self._wait(Call(wire.Stats(0), timeout=timeout))[0].data)
+
+    def models(self, timeout: float | None = None) -> dict[str, ModelSummary]:
+        """Each model's state, and what it declares. This waits for a server that is starting."""
+        return dict(self._wait(Call(wire.Models(0), timeout=timeout))[0].data["models"])
 
     def close(self) -> None:
         """Calls that other threads are waiting on end as cancelled."""
         self._closed = True
+        for thread in list(self._threads):
+            thread.close_client()
         while session := self._take_idle():
             session.close()
 

@@ -25,13 +25,17 @@ PING_SECONDS = 0.25
 WINDOW = 64
 # A broker that has never answered is more likely absent than restarting.
 FIRST_CONTACT_SECONDS = 5.0
+# Copying this much takes about a millisecond, which is more than a trip to a thread.
+SLOW_COPY_BYTES = 2 << 20
+
+Packed = tuple[dict[str, wire.Tensor], list[Any]]
 
 
 @dataclass(eq=False)
 class Call:
     """One `request` for each of `inputs`. It ends with every result, or the first error."""
 
-    request: wire.Submit | wire.Check | wire.Stats
+    request: wire.Submit | wire.Check | wire.Stats | wire.Models
     inputs: Sequence[Mapping[str, Array]] = ({},)
     timeout: float | None = None
     on_end: Callable[[], None] = lambda: None
@@ -68,6 +72,8 @@ class Session:
         self, address: str, patience: float, shared_memory: bool, keys: Keys | None
     ) -> None:
         self.socket = sockets.dealer(address, keys)
+        # Calls a function on another thread, and then the second on this one with its result.
+        self.offload: Callable[[Callable[[], Any], Callable[[Any], None]], None] | None = None
         self._address = address
         self._patience = patience
         self._shared_memory = shared_memory
@@ -184,7 +190,7 @@ class Session:
             self.socket.connect(self._address)
 
     def _advance(self, call: Call) -> None:
-        while len(call.jobs) < WINDOW and call.issued < len(call.inputs):
+        while not call.ended and len(call.jobs) < WINDOW and call.issued < len(call.inputs):
             job_id = next(self._ids)
             self._jobs[job_id] = _Job(call, call.issued)
             call.jobs.add(job_id)
@@ -203,9 +209,38 @@ class Session:
             return
         owner = self._owner.name if self._owner else None
         tensors.unlink(job.tensors.values(), self._store)
-        job.tensors, frames = tensors.pack(
-            call.inputs[job.index], self._store, owner and f"{owner}/{job_id}.in{job.sends}."
-        )
+        inputs, store, attempt = call.inputs[job.index], self._store, job.sends
+
+        def pack() -> Packed | Exception:
+            try:
+                return tensors.pack(inputs, store, owner and f"{owner}/{job_id}.in{attempt}.")
+            except Exception as error:  # such as MemoryError, which on a thread nobody would hear
+                return error
+
+        def send(packed: Packed | Exception) -> None:
+            if isinstance(packed, Exception):
+                text = f"the job cannot be sent: {packed!r}"
+                self.end(call, SpillgateError(Code.INTERNAL_SERVER_ERROR, text))
+            elif self._jobs.get(job_id) is job and job.sends == attempt:
+                self._submit(job_id, request, owner, *packed)
+            else:  # it has ended meanwhile, or is being sent to another broker
+                tensors.unlink(packed[0].values(), store)
+
+        if self.offload and sum(array.nbytes for array in inputs.values()) >= SLOW_COPY_BYTES:
+            self.offload(pack, send)
+        else:
+            send(pack())
+
+    def _submit(
+        self,
+        job_id: int,
+        request: wire.Submit,
+        owner: str | None,
+        described: dict[str, wire.Tensor],
+        frames: list[Any],
+    ) -> None:
+        job = self._jobs[job_id]
+        call, job.tensors = job.call, described
         submit = replace(
             request,
             job=job_id,
@@ -226,8 +261,9 @@ class Session:
         if self._owner is None and self._shared_memory and heartbeat.segments:
             with suppress(OSError):  # frames work wherever the folder cannot be reached
                 self._owner = Owner(Store(heartbeat.segments))
-        for job_id in self._jobs:
-            self._send(job_id)
+        for job_id in list(self._jobs):
+            if job_id in self._jobs:  # one that cannot be sent ends its whole call
+                self._send(job_id)
 
     def _done(self, done: wire.Done, frames: Sequence[Any]) -> None:
         try:

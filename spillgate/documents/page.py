@@ -4,11 +4,12 @@ These are plain dictionaries, since they travel as msgpack and end as JSON. Ever
 is in the pixels of the image as a viewer shows it, whichever way its text runs.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NotRequired, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NotRequired
 
-# Ranges of pages, such as 1-3,7,10-
-PAGES_PATTERN = r"^ *[0-9]{1,9} *(- *([0-9]{1,9})? *)?(, *[0-9]{1,9} *(- *([0-9]{1,9})? *)?){0,99}$"
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from spillgate.errors import SpillgateError
 
 Level = Literal["min", "middle", "max"]
 Direction = Literal["auto", "horizontal", "vertical"]
@@ -51,6 +52,8 @@ class Page(TypedDict):
     """Lines and blocks are in reading order. `warnings` name what could not be read."""
 
     page: NotRequired[int]  # from 1; an engine sees one image, so its caller numbers the pages
+    file: NotRequired[int]  # in a task, from 1
+    image: NotRequired[str]  # a data URL, where it was asked for
     width: int
     height: int
     text: str
@@ -64,9 +67,42 @@ class Page(TypedDict):
     entities: NotRequired[list[Entity]]  # at the level max, from a vision language model
 
 
+class PageError(TypedDict):
+    code: str
+    message: str
+
+
+class FailedPage(TypedDict):
+    """It keeps the place of a page that could not be read. Its text and lines are empty."""
+
+    page: int
+    file: NotRequired[int]
+    text: str
+    lines: list[Line]
+    warnings: list[str]
+    error: PageError
+
+
 class Document(TypedDict):
     text: str
-    pages: list[Page]
+    pages: list[Page | FailedPage]
+
+
+def failed_page(number: int, error: SpillgateError) -> dict[str, Any]:
+    fault = {"code": error.code, "message": error.message}
+    return {"page": number, "text": "", "lines": [], "warnings": [], "error": fault}
+
+
+def raise_if_all_failed(pages: Sequence[Mapping[str, Any]]) -> None:
+    if all("error" in page for page in pages):
+        raise SpillgateError(**pages[0]["error"])
+
+
+def document(pages: Iterable[Mapping[str, Any]]) -> Document:
+    """In order. If no page could be read, the first one's error is raised."""
+    ordered: list[Any] = sorted(pages, key=lambda page: page["page"])
+    raise_if_all_failed(ordered)
+    return {"text": joined(ordered, "text"), "pages": ordered}
 
 
 def joined(pages: Iterable[Mapping[str, Any]], key: str) -> str:

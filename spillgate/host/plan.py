@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from spillgate.catalog import UNKNOWN, Catalog, Declaration
 from spillgate.host.machine import Gpu
 from spillgate.protocol.wire import Tier
 
@@ -45,6 +46,8 @@ class EnginePlan(Struct, kw_only=True):
     gpu: Gpu | None = None
     gpu_least_mb: int = 0  # of its set-up
     gpu_claim_mb: int | None = None
+    frozen_seconds: float = 10
+    stuck_loading_seconds: float = 1800
 
 
 class GpuSetup(Struct, frozen=True):
@@ -73,6 +76,7 @@ class Description(Struct):
     can_use_gpu: bool = False
     overflow_options: dict[str, Any] = {}
     overflow_memory_mb: int = 0
+    declaration: Declaration | None = None
     needs_gpu: bool = False
     gpu_obstacle: str | None = None
     gpu_offers: list[GpuOffer] = []
@@ -104,6 +108,7 @@ class ModelPlan(Struct):
     on_trial: bool = False  # it is loading on a card, and will be planned again if that fails
     failed_on_gpu: bool = False
     fetch_problem: str | None = None  # why its weights could not be had
+    declaration: Declaration = UNKNOWN
 
     @property
     def on_gpu(self) -> bool:
@@ -119,9 +124,13 @@ class Plan(Struct):
     stack: str  # so that the plan of an earlier run is never taken for this one's
     models: dict[str, ModelPlan]
     inpaint_model: str | None
-    stand_in: str | None = None  # why `cv2` serves in LaMa's place
+    stand_in: str | None = None  # why another model serves in the first one's place
     launcher: str | None = None  # the process that is carrying it out
     notes: list[str] = []
+
+    @property
+    def catalog(self) -> Catalog:
+        return Catalog({name: pool.declaration for name, pool in self.models.items()})
 
     @property
     def unfinished(self) -> bool:
@@ -146,33 +155,6 @@ class Plan(Struct):
         return msgspec.json.decode(path.read_bytes(), type=cls)
 
 
-class PlanFile:
-    """This stack's plan, read again only when the launcher has changed it."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stack = this_stack()
-        self._version: tuple[int, int] | None = None
-        self._plan: Plan | None = None
-
-    def current(self) -> Plan | None:
-        plan = self._plan
-        # Asked first, since a launcher that ends well writes its last plan before it goes.
-        orphaned = plan and plan.unfinished and plan.launcher and not _lives(plan.launcher)
-        self._read()
-        if orphaned and plan and self._plan is plan:
-            self._plan = plan.abandoned()
-        return self._plan
-
-    def _read(self) -> None:
-        with suppress(OSError, msgspec.DecodeError):  # not written yet, or another release's
-            status = self._path.stat()
-            if (version := (status.st_size, status.st_mtime_ns)) != self._version:
-                self._version = version
-                if (plan := Plan.read(self._path)).stack == self._stack:
-                    self._plan = plan
-
-
 def this_stack() -> str:
     """Names the supervisord that started this process."""
     return _name_of(os.getppid())
@@ -185,12 +167,12 @@ def this_process() -> str:
 def running_stack(plan: Path) -> str | None:
     """The stack that wrote this plan, if its supervisord still lives."""
     with suppress(OSError, msgspec.DecodeError):
-        if _lives(stack := Plan.read(plan).stack):
+        if is_alive(stack := Plan.read(plan).stack):
             return stack
     return None
 
 
-def _lives(process: str) -> bool:
+def is_alive(process: str) -> bool:
     with suppress(OSError):
         return _name_of(int(process.partition(":")[0])) == process
     return False

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from xmlrpc.client import Error, ServerProxy
@@ -26,6 +27,20 @@ def activity(pid: int) -> object:
         process = psutil.Process(pid)
         return process.cpu_times(), process.num_ctx_switches()
     return None
+
+
+def ending_of(name: str, unless: Callable[[], bool]) -> threading.Event:
+    """Set once a program that is never restarted has ended. It is watched until `unless`."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while "SUPERVISOR_SERVER_URL" in os.environ and not (ended.wait(0.5) or unless()):
+            with suppress(OSError, Error):
+                if supervisor().getProcessInfo(name)["statename"] in ("EXITED", "FATAL"):
+                    ended.set()
+
+    threading.Thread(target=watch, daemon=True).start()
+    return ended
 
 
 def replace(name: str, reason: str, *, if_still_for: float = 0.0) -> threading.Thread:

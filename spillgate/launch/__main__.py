@@ -9,7 +9,8 @@ import structlog
 from spillgate.host import process
 from spillgate.host.instance import Instance, InstanceError
 from spillgate.host.machine import Machine
-from spillgate.host.plan import PlanFile, running_stack, this_stack
+from spillgate.host.plan import running_stack, this_stack
+from spillgate.host.plan_file import PlanFile
 from spillgate.launch import programs
 from spillgate.launch.startup import Startup
 from spillgate.launch.survey import Survey

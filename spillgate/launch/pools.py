@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from spillgate.catalog import declaration_of
 from spillgate.host.machine import Gpu, Machine
-from spillgate.host.plan import Description, EnginePlan, ModelPlan
+from spillgate.host.plan import Description, EnginePlan, ModelPlan, Plan, this_stack
 from spillgate.launch.cards import Claim, Placement, place
 from spillgate.settings import Pool, Settings
-from spillgate.settings.schema import BUILT_IN
 
 MEMORY_SHARE = 0.8
 # Past this, more cores are better spent as more threads for each job.
@@ -24,7 +24,7 @@ def template(settings: Settings, machine: Machine, model: str) -> EnginePlan:
     engine = EnginePlan(
         id=model,
         model=model,
-        class_path=pool.class_path or BUILT_IN[model],
+        class_path=settings.class_of(model),
         python=str(pool.python or sys.executable),
         cores=settings.scheduler.cores or machine.cores,
         options=pool.options,
@@ -37,8 +37,19 @@ def template(settings: Settings, machine: Machine, model: str) -> EnginePlan:
         max_memory_mb=pool.max_memory_mb,
         grace_seconds=settings.server.grace_seconds,
         log_level=settings.log_level,
+        frozen_seconds=settings.scheduler.frozen_seconds,
+        stuck_loading_seconds=settings.scheduler.stuck_loading_seconds,
     )
     return on_card(engine, cards[0]) if cards and pool.device != "cpu" else engine
+
+
+def unplanned(settings: Settings) -> Plan:
+    """The models that a launcher would have planned, had it got that far."""
+    models = {
+        name: ModelPlan([template(settings, Machine(1, 0), name)], declaration=declaration)
+        for name, declaration in settings.expected.items()
+    }
+    return Plan(this_stack(), models, next(iter(settings.inpainters), None))
 
 
 @dataclass
@@ -62,6 +73,7 @@ def plan_pools(
         pool, placement, base = pools[model], placements[model], template(settings, machine, model)
         on_cpu = replace(base, device="cpu", gpu=None)
         plan = plans[model] = ModelPlan([])
+        plan.declaration = declaration_of(model, base.class_path, about.declaration)
         plan.failed_on_gpu = any(about.on(gpu).failure for gpu in machine.gpus)
         if problem := _problem(pool, about, placement):
             plan.stage, plan.problem, plan.engines = "unavailable", problem, [on_cpu]

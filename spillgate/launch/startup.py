@@ -8,7 +8,6 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import structlog
 
@@ -17,6 +16,7 @@ from spillgate.host.instance import Instance
 from spillgate.host.plan import ModelPlan, Plan, this_process, this_stack
 from spillgate.launch import probe, programs
 from spillgate.launch.survey import Survey
+from spillgate.protocol.stats import EngineStats
 
 log = structlog.get_logger()
 
@@ -31,8 +31,7 @@ class Startup:
         self._fetches: dict[str, Future[str | None]] = {}
         self._fetch_problems: dict[str, str] = {}
         self._stopped: set[int] = set()  # pids, of which the broker may still have old news
-        inpainter = next(iter(self._settings.inpainters), None)
-        self.plan = Plan(this_stack(), {}, inpainter, launcher=this_process(), notes=survey.notes)
+        self.plan = Plan(this_stack(), {}, None, launcher=this_process(), notes=survey.notes)
 
     def run(self) -> None:
         self._adopt(self._survey.plan())
@@ -63,7 +62,7 @@ class Startup:
             self._publish()
             programs.start(model)
 
-    def _judge(self, model: str, engines: list[dict[str, Any]]) -> None:
+    def _judge(self, model: str, engines: list[EngineStats]) -> None:
         pool = self.plan.models[model]
         news = {engine["id"]: engine for engine in engines if engine["pid"] not in self._stopped}
         reports = [news.get(engine.id) for engine in pool.engines if engine.gpu]
@@ -71,8 +70,8 @@ class Startup:
         if len(ended) < len(reports):
             return
         pool.on_trial = False
-        if all(report["problem"] for report in ended):
-            self._survey.rule_out(pool.engines[0], ended[0]["problem"], ended[0]["out_of_memory"])
+        if all(report["problem"] for report in ended) and (problem := ended[0]["problem"]):
+            self._survey.rule_out(pool.engines[0], problem, ended[0]["out_of_memory"])
             self._plan_again(model)
         else:
             self._publish()
@@ -108,14 +107,16 @@ class Startup:
         declare(self._include, self._instance.state, self.plan.models, gateways)
 
     def _publish(self) -> None:
-        # Decided here alone, so that `cv2` never stands in for an engine that loads or has crashed.
         plan, settings = self.plan, self._settings
+        first, *others = plan.catalog.inpainters(settings.inpaint.model) or [""]
+        plan.inpaint_model = first or None
+        # Decided here alone, so that nothing stands in for an engine that loads or has crashed.
         chosen = settings.inpaint.model or settings.models
-        if not chosen and plan.models["lama"].stage == "unavailable":
-            plan.inpaint_model = "cv2"
+        if others and not chosen and plan.models[first].stage == "unavailable":
+            plan.inpaint_model = others[0]
             plan.stand_in = (
-                "cv2 serves /api/v1/inpaint, with plainer fills, because lama is unavailable: "
-                f"{plan.models['lama'].problem}"
+                f"{others[0]} serves /api/v1/inpaint, with lower quality, because {first} is "
+                f"unavailable: {plan.models[first].problem}"
             )
         plan.write(self._instance.plan)
 

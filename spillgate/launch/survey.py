@@ -6,12 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from spillgate.catalog import RENDERER, Catalog, built_in_of, declaration_of
 from spillgate.host.machine import Gpu, Machine
 from spillgate.host.plan import Description, EnginePlan, ModelPlan
 from spillgate.launch import probe
 from spillgate.launch.pools import on_card, overflow_of, plan_pools, template
 from spillgate.settings import Settings
-from spillgate.settings.schema import DEEPSEEK
 from spillgate.settings.sources import without_effect
 
 
@@ -24,16 +24,18 @@ class Survey:
 
     @classmethod
     def take(cls, settings: Settings, machine: Machine) -> "Survey":
-        models = settings.enabled
-        offered = bool(machine.gpus) and not settings.models and DEEPSEEK not in models
-        if offered:
-            models = [DEEPSEEK, *models]
+        offered = settings.if_room if machine.gpus else []
+        models = [*offered, *settings.enabled]
         with ThreadPoolExecutor(len(models)) as threads:
             answers = threads.map(partial(describe, settings, machine), models)
             descriptions = dict(zip(models, answers, strict=True))
         taken = cls(settings, machine, descriptions, [*machine.problems, *without_effect(settings)])
-        if offered:
-            taken._keep_if_there_is_room(DEEPSEEK)
+        for model in offered:
+            taken._keep_if_there_is_room(model)
+        # A user's own class says only now that it reads.
+        roles = {pool.declaration.role for pool in taken.plan().values()}
+        if "read" in roles and "render" not in roles and RENDERER not in descriptions:
+            taken.descriptions[RENDERER] = describe(settings, machine, RENDERER)
         return taken
 
     def plan(self) -> dict[str, ModelPlan]:
@@ -70,6 +72,16 @@ class Survey:
 
 def survey(settings: Settings, machine: Machine) -> dict[str, ModelPlan]:
     return Survey.take(settings, machine).plan()
+
+
+def catalog_of(settings: Settings) -> Catalog:
+    """With no server running. Only a user's own classes need asking."""
+    catalog = settings.expected
+    for name in catalog:
+        if not built_in_of(path := settings.class_of(name)):
+            answer = probe.describe(template(settings, Machine(1, 0), name)).declaration
+            catalog[name] = declaration_of(name, path, answer)
+    return catalog
 
 
 def describe(settings: Settings, machine: Machine, model: str) -> Description:

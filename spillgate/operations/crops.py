@@ -1,15 +1,16 @@
 """IOPaint's Crop and Resize: cut a picture into jobs, and put their fills back.
 
-The HTTP routes and both clients go through here, so only crops travel to an engine.
+It is done on the caller's side, so only crops travel to an engine.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from spillgate.catalog import declaration_of
 from spillgate.errors import Code, SpillgateError
 from spillgate.pictures.masks import on_black
 from spillgate.pictures.opencv import cv2
@@ -20,6 +21,7 @@ from spillgate.validation import invalid
 MAX_CROPS = 10_000
 EMPTY_MASK = "the mask is empty, so the image is unchanged"
 WIDEN_TO = 64
+_FOR_MODELS = {"cv2_flag", "cv2_radius"}  # the other options are spent in cutting
 
 
 class Cv2Flag(StrEnum):
@@ -48,6 +50,7 @@ class Inpainting:
     """One picture's work: send `inputs` to `model` with `params`, then `compose` the results.
 
     With `widen`, each crop grows to a multiple of 64 pixels, so that more of them share a batch.
+    `parameters` are those that the model declares, where its name does not tell.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class Inpainting:
         model: str,
         *,
         widen: bool = False,
+        parameters: Collection[str] | None = None,
     ) -> None:
         image, mask = np.asarray(image), np.asarray(mask)
         if mask.dtype == bool:
@@ -68,9 +72,8 @@ class Inpainting:
         except ValidationError as error:
             raise invalid(error) from None
         self.model = model
-        self.params = (
-            options.model_dump(include={"cv2_flag", "cv2_radius"}) if model == "cv2" else {}
-        )
+        parameters = declaration_of(model).parameters if parameters is None else parameters
+        self.params = options.model_dump(include=_FOR_MODELS & {*parameters})
         self.inputs: list[dict[str, Array]] = []
         self._image = image
         self._mask = mask = _binary(mask)

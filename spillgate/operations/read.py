@@ -1,20 +1,20 @@
-"""Each page is a job. A few are in flight at a time, so memory does not grow with a document."""
+"""Reading a document. Each page is a job, and only a few are in flight at a time."""
 
 import asyncio
-import io
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, Self
 
-import pybase64
-from PIL import Image
-
-from spillgate import AsyncClient, Code, SpillgateError
+from spillgate.catalog import Catalog
+from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
+from spillgate.documents.page import failed_page
+from spillgate.errors import Code, SpillgateError
 from spillgate.operations.read_options import ReadOptions
-from spillgate.operations.sources import Source
+from spillgate.operations.resources import Resources
+from spillgate.operations.sources import Source, open_source
 from spillgate.result import Array
 
 Page = dict[str, Any]
@@ -27,30 +27,40 @@ NOT_THE_PAGES = (
     *(Code.BROKER_UNAVAILABLE, Code.MODEL_UNAVAILABLE, Code.OVERLOADED),
     *(Code.CANCELLED, Code.SHUTTING_DOWN),
 )
-# A page's picture is reduced to fit these. The side is JPEG's limit.
-PICTURE_PIXELS, PICTURE_SIDE = 25e6, 65_500
 
 
 @dataclass
 class Reader:
+    """A model, and how pages are sent to it. One may read several files."""
+
     client: AsyncClient
     model: str
     wish: ReadOptions
     options: JobOptions
-    window: int
-    slots: asyncio.Semaphore
+    window: int  # the pages of a file that are in flight at once
+    slots: asyncio.Semaphore  # and of all the files that share this
     elsewhere: Callable[[], int] = lambda: 0  # pages that its caller will send by other readers
     picture: Callable[[Array], Awaitable[str]] | None = None  # makes each page's `image`
     timings: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # summed
+    catalog: Catalog = field(default_factory=Catalog)
+
+    @classmethod
+    async def choose(
+        cls, client: AsyncClient, catalog: Catalog, asked: ReadOptions, job: JobOptions
+    ) -> Self:
+        """Raises what a page would raise now, before effort goes into the file."""
+        model = asked.choose(catalog)
+        window = (await client.check(model))["capacity"] + AHEAD
+        return cls(client, model, asked, job, window, asyncio.Semaphore(window), catalog=catalog)
 
     async def read(
         self, source: Source, numbers: Sequence[int], on_page: Callable[[Page], Awaitable[None]]
     ) -> None:
-        """Call `on_page` for each page as it ends. One that fails has an `error`."""
         upcoming, unsent = iter(numbers), len(numbers)
+        params = self.wish.params(self.model, self.catalog.get(self.model))
         options: JobOptions = {**self.options}
         if len(numbers) > 1:
-            options["priority"] = "bulk"
+            options.setdefault("priority", "bulk")
 
         async def read_one(number: int) -> Page:
             nonlocal unsent
@@ -60,11 +70,10 @@ class Reader:
             finally:
                 unsent -= 1
             self.timings["decode"] += time.monotonic() - started
-            job: JobOptions = {**options, "backlog": unsent + self.elsewhere()}
+            backlog = unsent + self.elsewhere() + options.get("backlog", 0)
+            job: JobOptions = {**options, "backlog": backlog}
             options["admitted"] = True  # a document is refused at its first page, or not at all
-            result = await self.client.infer(
-                self.model, {"image": image}, self.wish.params(self.model), **job
-            )
+            result = await self.client.infer(self.model, {"image": image}, params, **job)
             self.timings["queue"] += result.waiting
             self.timings["model"] += result.running
             page = {"page": number, **result.data}
@@ -86,24 +95,29 @@ class Reader:
         await together(work() for _ in range(min(self.window, len(numbers))))
 
 
-def data_url(image: Array) -> str:
-    """The image that a model read, as a JPEG, for a client that cannot render the file itself."""
-    picture, file = Image.fromarray(image), io.BytesIO()
-    width, height = picture.size
-    scale = min((PICTURE_PIXELS / (width * height)) ** 0.5, PICTURE_SIDE / max(width, height))
-    picture.thumbnail((max(1, width * scale), max(1, height * scale)))
-    picture.save(file, "JPEG", quality=90)
-    return "data:image/jpeg;base64," + pybase64.b64encode_as_string(file.getbuffer())
+class Pages(Protocol):
+    """Where a document's pages go."""
+
+    def choose(self, count: int, /) -> Sequence[int]:
+        """The numbers to read, of a document with this many pages."""
+
+    def begin(self) -> Awaitable[None]:
+        """The document has been accepted."""
+
+    def add(self, page: Page, /) -> Awaitable[None]:
+        """As each one ends. One that failed has an `error`."""
 
 
-def failed_page(number: int, error: SpillgateError) -> Page:
-    fault = {"code": error.code, "message": error.message}
-    return {"page": number, "text": "", "lines": [], "warnings": [], "error": fault}
-
-
-def raise_if_all_failed(pages: Sequence[Page]) -> None:
-    if all("error" in page for page in pages):
-        raise SpillgateError(**pages[0]["error"])
+async def read(
+    reader: Reader, file: Callable[[], Awaitable[bytes]], pages: Pages, resources: Resources
+) -> None:
+    """Read a picture, a PDF or a TIFF. Its bytes are let go of once the engines have them."""
+    opening = open_source(reader.client, reader.catalog, await file(), reader.options, resources)
+    async with opening as source:
+        numbers = pages.choose(source.count)
+        resources.reserve(source.page_bytes * min(reader.window, len(numbers)))
+        await pages.begin()
+        await reader.read(source, numbers, pages.add)
 
 
 async def together(steps: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -1,44 +1,37 @@
-"""Which model reads at which level."""
+"""What a caller asks of a reading, and what that means for the model that reads."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from spillgate import Code, SpillgateError
+from spillgate.catalog import PROMPT, Catalog, Declaration, declaration_of
 from spillgate.documents.page import Level
-from spillgate.settings.schema import DEEPSEEK, INPAINTERS, PREFERRED
-
-PADDLE = ("ocr", "structure")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a caller asks of a reading. `context` is for a vision model's prompts."""
+    """It is stored with each task: add fields, with defaults, but change none."""
 
     level: Level = "min"
     model: str | None = None
     direction: str = "auto"
-    context: dict[str, str] = field(default_factory=dict)
+    context: dict[str, str] = field(default_factory=dict)  # for a vision model's prompts
 
-    def choose(self, enabled: Collection[str]) -> str:
-        """The model. One that is on is never passed over for being unavailable."""
-        model = self.model or next((m for m in PREFERRED[self.level] if m in enabled), None)
-        if model is None:
-            wanted = " or ".join(reversed(PREFERRED[self.level]))
-            text = f"no model for the level {self.level} is enabled; add {wanted} to --models"
-            raise SpillgateError(Code.MODEL_UNAVAILABLE, text)
-        if model not in (readers := [m for m in enabled if m not in (*INPAINTERS, "pdf")]):
-            text = f"unknown reading model '{model}'; there are: {', '.join(readers) or 'none'}"
-            raise SpillgateError(Code.UNKNOWN_MODEL, text)
-        if model == "ocr" and self.level != "min":
-            text = f"ocr reads only at the level min; structure reads at {self.level}"
-            raise SpillgateError(Code.INVALID_REQUEST, text)
-        if model in PADDLE and self.context.get("custom_prompt"):
-            text = f"custom_prompt needs the model {DEEPSEEK}, and {model} takes no prompt"
-            raise SpillgateError(Code.INVALID_REQUEST, text)
-        return model
+    @property
+    def prompted(self) -> bool:
+        return bool(self.context.get(PROMPT))
 
-    def params(self, model: str) -> dict[str, Any]:
-        level = "middle" if (model, self.level) == ("structure", "min") else self.level
-        context = {} if model in PADDLE else self.context
-        return {"level": level, "direction": self.direction, **context}
+    def choose(self, enabled: Iterable[str]) -> str:
+        """The model, from a catalog or from names."""
+        return Catalog.of(enabled).reader(self.level, self.model, self.prompted)
+
+    def params(self, model: str, declared: Declaration | None = None) -> dict[str, Any]:
+        """Those that the model takes. One that it would have to ignore is left for it to refuse."""
+        declared = declared or declaration_of(model)
+        asked = {"level": declared.level_for(self.level), "direction": self.direction}
+        needed = {"level": declared.role is None, "direction": self.direction != "auto"}
+        return {
+            name: value
+            for name, value in (asked | self.context).items()
+            if declared.takes(name) or needed.get(name)
+        }

@@ -1,21 +1,21 @@
-"""A file as a sequence of page images. A PDF's and a TIFF's are made by the `pdf` engines."""
+"""A file as a sequence of page images. A PDF's and a TIFF's are made by an engine."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 from PIL.TiffImagePlugin import TiffImageFile
 
-from gateway.http.budget import MemoryReservation
-from gateway.services import Services
 from shm import release
-from spillgate import Code, SpillgateError
+from spillgate.catalog import Catalog
+from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
+from spillgate.operations.resources import Resources
 from spillgate.pictures import is_pdf, open_picture, read_picture
 from spillgate.pictures.decoding import decoding
-from spillgate.result import Array
+from spillgate.result import Array, Result
 
 
 class Source(Protocol):
@@ -29,12 +29,12 @@ class _Picture:
     count = 1
     page_bytes = 0
 
-    def __init__(self, services: Services, picture: Image.Image) -> None:
-        self._services = services
+    def __init__(self, resources: Resources, picture: Image.Image) -> None:
+        self._resources = resources
         self._picture = picture
 
     async def image(self, number: int) -> Array:
-        return await self._services.off_loop(self._decode)
+        return await self._resources.off_loop("decode", self._decode)
 
     def _decode(self) -> Array:
         with self._picture as picture:
@@ -45,59 +45,50 @@ class _Paged:
     count = 0
     page_bytes = 12 << 20  # A4, as it is rendered
 
-    def __init__(self, services: Services, file: Array, options: JobOptions) -> None:
-        self._client = services.client
+    def __init__(self, client: AsyncClient, catalog: Catalog, file: Array, job: JobOptions) -> None:
+        self._client = client
+        self._model = catalog.renderer()
+        self._finds_offsets = "find_offsets" in catalog[self._model].parameters
+        self._offsets: list[int] | None = None  # so that no page is searched for from the first
         self._inputs = {"file": file}
         # A page costs the same to render whatever the size of its file.
-        self._options: JobOptions = {**options, "cost": 4.0, "admitted": True}
+        self._job: JobOptions = {**job, "cost": 4.0, "admitted": True}
 
     async def open(self) -> None:
-        self.count = (await self._client.infer("pdf", self._inputs, **self._options)).data["pages"]
+        about = (await self._ask({"find_offsets": True} if self._finds_offsets else {})).data
+        self.count, self._offsets = about["pages"], about.get("offsets")
 
     async def image(self, number: int) -> Array:
-        page = await self._client.infer("pdf", self._inputs, {"page": number}, **self._options)
-        return page.tensors["image"]
+        offset = {"offset": self._offsets[number - 1]} if self._offsets else {}
+        return (await self._ask({"page": number, **offset})).tensors["image"]
+
+    async def _ask(self, params: dict[str, Any]) -> Result:
+        return await self._client.infer(self._model, self._inputs, params, **self._job)
 
 
 @asynccontextmanager
 async def open_source(
-    services: Services, data: bytes, memory: MemoryReservation, options: JobOptions
+    client: AsyncClient, catalog: Catalog, data: bytes, job: JobOptions, resources: Resources
 ) -> AsyncIterator[Source]:
-    if not is_pdf(data) and (picture := await services.off_loop(_single, services, data)):
-        memory.take(picture.width * picture.height * 4)
-        yield _Picture(services, picture)
+    if not is_pdf(data) and (
+        picture := await resources.off_loop("decode", _single, data, resources.max_pixels)
+    ):
+        resources.reserve(picture.width * picture.height * 4)
+        yield _Picture(resources, picture)
         return
     # Copied once into shared memory, where every page's job links to it.
-    file = await services.client.empty([len(data)])
+    file = await client.empty([len(data)])
     try:
-        await services.off_loop(np.copyto, file, np.frombuffer(data, np.uint8))
+        await resources.off_loop("decode", np.copyto, file, np.frombuffer(data, np.uint8))
         del data
-        paged = _Paged(services, file, options)
+        paged = _Paged(client, catalog, file, job)
         await paged.open()
         yield paged
     finally:
         release(file)
 
 
-def _single(services: Services, data: bytes) -> Image.Image | None:
-    picture = open_picture(data, services.max_pixels, "the file")
+def _single(data: bytes, max_pixels: float) -> Image.Image | None:
+    picture = open_picture(data, max_pixels, "the file")
     with decoding("the file"):
         return None if isinstance(picture, TiffImageFile) and picture.is_animated else picture
-
-
-def select(pages: str | None, count: int, limit: int) -> list[int]:
-    """The numbers that a range such as `1-3,7,10-` picks, in the document's order."""
-    spans = []
-    for part in (pages or "1-").split(","):
-        first, dash, last = part.partition("-")
-        start = int(first)
-        end = int(last) if last.strip() else count if dash else start
-        if not 1 <= start <= end <= count:
-            text = f"pages={part.strip()} is not a range within the document, which has {count}"
-            raise SpillgateError(Code.INVALID_REQUEST, text)
-        spans.append(range(start, min(end, start + limit) + 1))
-    numbers = sorted({number for span in spans for number in span})
-    if len(numbers) > limit:
-        text = f"the document has {count} pages, and {limit} can be read at once (limits.pages)"
-        raise SpillgateError(Code.IMAGE_TOO_LARGE, f"{text}; choose some with `pages`")
-    return numbers

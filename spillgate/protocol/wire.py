@@ -16,6 +16,7 @@ from spillgate.signature import Input
 
 VERSION = 1
 MAX_HEADER_BYTES = 64 << 20
+MAX_MESSAGE_LENGTH = 20_000  # of an error
 MAX_PARAMS_BYTES = 1 << 20
 MAX_PARAMS_DEPTH = 32
 MAX_FRAME_BYTES = 2 << 30
@@ -85,7 +86,8 @@ class Failed(Message):
 
     @classmethod
     def of(cls, job: int | None, error: SpillgateError) -> "Failed":
-        text = error.message.encode(errors="replace").decode()  # it may quote half a character
+        # It may quote half a character, or more than a header holds.
+        text = error.message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode()
         return cls(job, error.code, text, error.retry_after)
 
     def error(self) -> SpillgateError:
@@ -128,6 +130,14 @@ class Stats(Message):
     report: tuple[Label, dict[str, Any]] | None = None  # a gateway's name, and its own counters
 
 
+class Models(Message):
+    """Each model's state and declaration. Unlike `Stats`, it is cheap enough to ask often."""
+
+    job: Count
+    wait: bool = True  # until the models have declared themselves
+    report: tuple[Label, dict[str, Any]] | None = None
+
+
 # From an engine
 
 
@@ -152,6 +162,7 @@ class Hello(Message):
     problem: str | None = None
     out_of_memory: bool = False  # the `problem` is that it did not fit on its card
     known_answer: str | None = None
+    fingerprint: str | None = None
     networks: dict[str, str] = {}  # the device of each
     warnings: list[str] = []
     failed_batches: Count = 0  # halved for an unexpected error
@@ -185,7 +196,7 @@ class Unload(Message):
     pass
 
 
-FromClient = Ping | Submit | Cancel | Check | Stats
+FromClient = Ping | Submit | Cancel | Check | Stats | Models
 ToClient = Heartbeat | Done | Failed
 FromEngine = Ping | Hello | Done | Failed
 ToEngine = Heartbeat | Run | Cancel | Grant | Load | Unload | Failed
@@ -214,12 +225,11 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, Overflow
 
 def decode(decoder: msgspec.msgpack.Decoder[Any], header: bytes | memoryview) -> Any:
     """The message in `header`. Whatever the bytes are, the only error is `Malformed`."""
-    if len(header) > MAX_HEADER_BYTES:
-        raise Malformed(f"the header has {len(header)} bytes; the limit is {MAX_HEADER_BYTES}")
     fault = None
     try:
-        message = decoder.decode(header)
-        if message.v == VERSION:
+        if len(header) > MAX_HEADER_BYTES:
+            fault = f"the header has {len(header)} bytes; the limit is {MAX_HEADER_BYTES}"
+        elif (message := decoder.decode(header)).v == VERSION:
             return message
     except _UNREADABLE as error:
         fault = f"malformed header: {error}"

@@ -24,23 +24,8 @@ from pydantic import (
     model_validator,
 )
 
-BUILT_IN = {
-    "lama": "engines.lama:Lama",
-    "cv2": "engines.opencv:OpenCV",
-    "ocr": "engines.ocr:Ocr",
-    "structure": "engines.structure:Structure",
-    "deepseek-ocr": "engines.vlm:DeepSeekOcr",
-    "pdf": "engines.pdf:Pdf",
-}
-INPAINTERS = ("lama", "cv2")
-DEEPSEEK = "deepseek-ocr"
-READERS = ("ocr", "structure", DEEPSEEK)
-# For each level, the first of these that is on reads at it.
-PREFERRED: dict[str, tuple[str, ...]] = {
-    "min": (DEEPSEEK, "ocr", "structure"),
-    "middle": (DEEPSEEK, "structure"),
-    "max": (DEEPSEEK, "structure"),
-}
+from spillgate import catalog
+from spillgate.catalog import BUILT_IN, DEEPSEEK, RENDERER, Catalog
 
 T = TypeVar("T")
 
@@ -258,13 +243,30 @@ class Settings(Section):
             *([DEEPSEEK] if self.pool(DEEPSEEK).options.get("model") else []),
             *(name for name in (*BUILT_IN, *self.pools) if name != DEEPSEEK),
         ]
-        classes = {self.pool(name).class_path or BUILT_IN[name] for name in names}
-        reads = {*names} & {*READERS} or classes & {BUILT_IN[name] for name in READERS}
-        return [*dict.fromkeys([*names, *(["pdf"] if reads else [])])]
+        reads = any(
+            self._expected(name).role == "read" or name in catalog.READERS for name in names
+        )
+        return [*dict.fromkeys([*names, *[RENDERER] * reads])]
+
+    @property
+    def if_room(self) -> list[str]:
+        """The models that also run where a GPU has room for them, though nobody asked."""
+        return [] if self.models or DEEPSEEK in self.enabled else [DEEPSEEK]
+
+    @property
+    def expected(self) -> Catalog:
+        """What is known of the models without asking them: all, of the built-in classes."""
+        return Catalog({name: self._expected(name) for name in self.enabled})
+
+    def _expected(self, name: str) -> catalog.Declaration:
+        return catalog.declaration_of(name, self.class_of(name))
+
+    def class_of(self, model: str) -> str:
+        return (self.pools.get(model) or Pool()).class_path or BUILT_IN[model]
 
     def in_order_of_claim(self, models: Iterable[str]) -> list[str]:
-        """Unless `models` gives the order, `ocr` is the last to get a GPU: it loses the least."""
-        return sorted(models, key=lambda name: name == "ocr" and not self.models)
+        """The order in which they get a GPU."""
+        return sorted(models, key=lambda name: name == catalog.LAST_ON_A_GPU and not self.models)
 
     @property
     def shares_tasks(self) -> bool:
@@ -274,16 +276,18 @@ class Settings(Section):
 
     @property
     def inpainters(self) -> list[str]:
-        """The enabled models that inpaint, with the one that serves at start-up first."""
-        names = [self.inpaint.model, *(name for name in self.enabled if name in INPAINTERS)]
-        return [name for name in dict.fromkeys(names) if name]
+        """Those known to inpaint without asking, with the one that serves at start-up first."""
+        return self.expected.inpainters(self.inpaint.model)
 
     def pool(self, model: str) -> Pool:
         """A model's pool, with the defaults that are particular to it."""
         pool = self.pools.get(model) or Pool()
-        if model == "pdf":
+        built_in = catalog.built_in_of(pool.class_path)
+        if RENDERER in (model, built_in):
             options = {"max_megapixels": self.limits.megapixels, **pool.options}
             return pool.model_copy(update={"engines": pool.engines or 2, "options": options})
+        if built_in == DEEPSEEK != model:
+            return pool.model_copy(update={"engines": pool.engines or 1})
         if model == DEEPSEEK:
             update = {"engines": pool.engines or 1, "overflow": self._deepseek_overflow(pool)}
             return pool.model_copy(update=update)

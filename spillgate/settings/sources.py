@@ -12,7 +12,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from spillgate.settings.schema import BUILT_IN, Overflow, Settings
+from spillgate.catalog import BUILT_IN
+from spillgate.settings.schema import Overflow, Settings
 from spillgate.validation import explain
 
 PREFIX = "SPILLGATE_"

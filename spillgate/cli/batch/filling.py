@@ -11,13 +11,15 @@ import msgspec
 from PIL import Image
 
 from spillgate import Code, SpillgateError
+from spillgate.catalog import INPAINTERS
 from spillgate.cli import flags
 from spillgate.cli.batch import files
 from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
 from spillgate.cli.terminal import remark
+from spillgate.launch.survey import catalog_of
 from spillgate.settings import Settings
-from spillgate.settings.schema import INPAINTERS, Inpaint
+from spillgate.settings.schema import Inpaint
 
 
 class Filling:
@@ -58,15 +60,14 @@ class Filling:
         return bool(item.target and mask and files.is_up_to_date(item.target, item.source, mask))
 
     def models(self, settings: Settings) -> list[str]:
+        inpainters = catalog_of(settings).inpainters(settings.inpaint.model)
         if not (self._model or settings.inpaint.model or settings.models):
-            return list(INPAINTERS)  # nobody chose, so cv2 may stand in for lama
-        if self._model and self._model not in (known := [*INPAINTERS, *settings.inpainters]):
-            flags.fail(
-                f"unknown model '{self._model}'; there are: {', '.join(sorted({*known}))}", 2
-            )
-        if not (self._model or settings.inpainters):
+            return inpainters[:2]  # nobody chose, so the second may stand in for the first
+        if self._model and self._model not in (known := sorted({*INPAINTERS, *inpainters})):
+            flags.fail(f"unknown model '{self._model}'; there are: {', '.join(known)}", 2)
+        if not (self._model or inpainters):
             flags.fail("none of the settings' models inpaints; name one with --model", 2)
-        return [self._model or settings.inpainters[0]]
+        return [self._model or inpainters[0]]
 
     async def prepare(self, server: Server) -> str:
         serving: str = (await server.get("api/v1/model"))["name"]

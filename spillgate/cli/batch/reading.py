@@ -6,22 +6,24 @@ import json
 import re
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 
 from spillgate import Code, SpillgateError
+from spillgate.catalog import PADDLE, READERS, Catalog, declaration_of
 from spillgate.cli import flags
 from spillgate.cli.batch import assets, files
 from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
 from spillgate.cli.sanitize import sanitize
 from spillgate.cli.terminal import remark
-from spillgate.documents.page import PAGES_PATTERN, as_file, joined
+from spillgate.documents.page import Level, as_file, joined
+from spillgate.documents.ranges import PAGES_PATTERN
+from spillgate.launch.survey import catalog_of
 from spillgate.settings import Settings
-from spillgate.settings.schema import PREFERRED, READERS
 
 Page = dict[str, Any]
 
@@ -41,8 +43,6 @@ class Reading:
         pages = query.get("pages", "").replace(" ", "")
         if "pages" in query and not re.fullmatch(PAGES_PATTERN, query["pages"]):
             flags.fail(f"--pages takes ranges such as 1-3,7,10-, not '{query['pages']}'", 2)
-        if query.get("model") == "ocr" and query["level"] != "min":
-            flags.fail(f"ocr reads only at the level min; structure reads at {query['level']}", 2)
         self.output, self._kind, self._boxes = output, kind, boxes
         self._figures = bool(output) and kind == "markdown"
         self._query = query | ({"images": "true"} if boxes or self._figures else {})
@@ -68,18 +68,26 @@ class Reading:
         return not self._boxes or assets.has_boxes(item.target)
 
     def models(self, settings: Settings) -> list[str]:
-        model = self._model(settings.enabled) or self._model(("ocr", "structure"))
-        if model not in (known := [*dict.fromkeys([*READERS, *settings.pools])]):
-            flags.fail(f"unknown model '{model}'; there are: {', '.join(known)}", 2)
-        return [model]
+        """The settings' reader; or where they have none for the level, a built-in one for a CPU."""
+        catalog, named = catalog_of(settings), self._query.get("model")
+        others = {name: declaration_of(name, settings.class_of(name)) for name in settings.pools}
+        if named or not catalog.readers_at(cast(Level, self._query["level"])):
+            catalog = Catalog(
+                Catalog.of(READERS if named else PADDLE) | (others if named else {}) | catalog
+            )
+        return [self._choose(catalog)]
 
     async def prepare(self, server: Server) -> str:
-        return self._model((await server.get("v1/stats"))["models"])
+        catalog = Catalog.from_stats((await server.get("v1/stats"))["models"])
+        return self._choose(catalog)
 
-    def _model(self, enabled: Collection[str]) -> str:
-        """The one that a server with these models reads with, or "" if none of them will do."""
-        able = PREFERRED[self._query["level"]]
-        return self._query.get("model") or next((name for name in able if name in enabled), "")
+    def _choose(self, catalog: Catalog) -> str:
+        try:
+            return catalog.reader(cast(Level, self._query["level"]), self._query.get("model"))
+        except SpillgateError as error:
+            if error.code == Code.MODEL_UNAVAILABLE:
+                raise
+            flags.fail(error.message, 2)
 
     async def do(self, server: Server, item: Item, report: Callable[[float], None]) -> None:
         body = io.BytesIO(await asyncio.to_thread(item.source.read_bytes))

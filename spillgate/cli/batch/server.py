@@ -24,13 +24,13 @@ def open_server(job: Job, settings: Settings, url: str | None, key: str | None) 
         yield Server(local, key or next(own, None))
     else:
         flags.check_models_dir(settings)
-        *wishes, last = job.models(settings)
-        for model in wishes:
+        *preferred, last = job.models(settings)
+        for model in preferred:
             with _private(settings, model) as (server, problem):
                 if not problem:
                     yield server
                     return
-            remark(f"{last} stands in, with plainer fills: {problem}", "yellow")
+            remark(f"{last} stands in, with lower quality: {problem}", "yellow")
         with _private(settings, last) as (server, problem):
             if problem:
                 raise SpillgateError(Code.MODEL_UNAVAILABLE, problem)

@@ -8,6 +8,7 @@ import numpy as np
 from spillgate.result import Array, Result
 
 GREY_LEVELS = 2  # each of two paths may be one from the exact value, since a fill is truncated
+WORST_PIXEL, MEAN_LEVELS = 8, 0.5  # a deep network magnifies rounding in a few places
 RELATIVE = 0.01
 DARKEST_PICTURE = 64
 
@@ -31,7 +32,7 @@ def _of_arrays(one: Array, other: Array) -> str | None:
     if one.dtype.kind == "f":
         alike = gap <= RELATIVE * largest
     elif one.dtype == np.uint8 and largest >= DARKEST_PICTURE:
-        alike = gap <= GREY_LEVELS
+        alike = gap <= GREY_LEVELS or (gap <= WORST_PIXEL and bool(gaps.mean() <= MEAN_LEVELS))
     else:  # labels or a mask, of which a few may lie on a threshold
         alike = bool(np.count_nonzero(gaps) <= RELATIVE * gaps.size)
     return None if alike else f"differs by up to {gap:g}"

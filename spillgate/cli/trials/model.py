@@ -4,7 +4,6 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from spillgate.cli.trials import peaks
 from spillgate.cli.trials.agreement import difference
 from spillgate.host.plan import ModelPlan
 from spillgate.launch import probe
+from spillgate.protocol.stats import EngineStats, Stats
 from spillgate.result import Array, Result
 
 SAMPLES_ON_CPU, SAMPLES_ON_GPU = 3, 8
@@ -80,7 +80,7 @@ class ModelTrial:
                 text = f"{len(results)} jobs: {self._burst}; {rate:.1f} without it"
                 self._compare("burst", results, text)
 
-    def _describe(self, engine: dict[str, Any], warning: str | None) -> None:
+    def _describe(self, engine: EngineStats, warning: str | None) -> None:
         if self.about.versions:
             self._add("ok", "runtime", ", ".join(map(" ".join, self.about.versions.items())))
         where = devices((each.device, each.tier) for each in self.pool.engines)
@@ -122,7 +122,7 @@ class ModelTrial:
         how = f", in batches of up to {largest}," * (largest > 1)
         self._compare("batch", results, f"{len(results)} jobs at once{how} equal single ones")
 
-    def _lapse(self, client: Client, before: list[dict[str, Any]]) -> str | None:
+    def _lapse(self, client: Client, before: list[EngineStats]) -> str | None:
         """What the server's retries and halving have hidden from the results."""
         after = {engine["id"]: engine for engine in self._engines(client.stats())}
         for engine in before:
@@ -182,7 +182,7 @@ class ModelTrial:
         found = (difference(singles[n % len(singles)], each) for n, each in enumerate(results))
         return next(filter(None, found), None)
 
-    def _engines(self, stats: dict[str, Any]) -> list[dict[str, Any]]:
+    def _engines(self, stats: Stats) -> list[EngineStats]:
         return [engine for engine in stats["engines"] if engine["model"] == self.name]
 
     @contextmanager

@@ -1,0 +1,154 @@
+"""The built-in models, and the only choice of a model for a role or a level.
+
+A model declares what it does, and the launcher asks it. The built-in ones are listed here too,
+for the moments before that: while the settings are read, and where a model cannot be imported.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args
+
+from msgspec import Struct, convert
+
+from spillgate.documents.page import Level
+from spillgate.errors import Code, SpillgateError
+from spillgate.signature import Input
+
+Role = Literal["inpaint", "read", "render"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+PROMPT = "custom_prompt"
+
+
+class Declaration(Struct, frozen=True):
+    """What a model says that it can do. One with no role is used only where it is named."""
+
+    role: Role | None = None
+    levels: tuple[Level, ...] = ()
+    parameters: tuple[str, ...] = ()
+    other_parameters: bool = False  # it takes those that it does not name, too
+    outputs: dict[str, Input] | None = None
+
+    def takes(self, parameter: str) -> bool:
+        return self.other_parameters or parameter in self.parameters
+
+    def level_for(self, asked: Level) -> Level | None:
+        """The lowest of its levels that gives all that was asked."""
+        if self.role is None:
+            return asked
+        return next(
+            (level for level in LEVELS[LEVELS.index(asked) :] if level in self.levels), None
+        )
+
+
+DEEPSEEK, RENDERER = "deepseek-ocr", "pdf"
+BUILT_IN = {
+    "lama": "engines.lama:Lama",
+    "cv2": "engines.opencv:OpenCV",
+    "ocr": "engines.ocr:Ocr",
+    "structure": "engines.structure:Structure",
+    DEEPSEEK: "engines.vlm:DeepSeekOcr",
+    RENDERER: "engines.pdf:Pdf",
+}
+_IMAGE = {"image": Input("uint8", ("H", "W", 3))}
+_CONTEXT = ("language", "image_name", "image_background", "historical_context", "artistic_notes")
+DECLARED = {
+    "lama": Declaration("inpaint", outputs=_IMAGE),
+    "cv2": Declaration("inpaint", (), ("cv2_flag", "cv2_radius"), outputs=_IMAGE),
+    "ocr": Declaration("read", ("min",), ("level", "direction"), outputs={}),
+    "structure": Declaration("read", ("middle", "max"), ("level", "direction"), outputs={}),
+    DEEPSEEK: Declaration("read", LEVELS, ("level", PROMPT, *_CONTEXT, "direction"), outputs={}),
+    RENDERER: Declaration("render", (), ("page", "find_offsets", "offset"), outputs=_IMAGE),
+}
+UNKNOWN = Declaration(other_parameters=True)
+# It loses the least on the CPUs.
+LAST_ON_A_GPU = "ocr"
+
+
+def built_in_of(class_path: str | None) -> str | None:
+    """The built-in model whose class this is."""
+    return next((name for name, path in BUILT_IN.items() if path == class_path), None)
+
+
+def declaration_of(
+    name: str, class_path: str | None = None, answer: Declaration | None = None
+) -> Declaration:
+    """A pool's: its model's own `answer`, or without one, what its class or its name suggests.
+
+    A class with no role that is given a built-in model's name takes that model's place.
+    """
+    if answer and (answer.role or name not in BUILT_IN):
+        return answer
+    return DECLARED.get(built_in_of(class_path) or name, UNKNOWN)
+
+
+class Catalog(dict[str, Declaration]):
+    """A server's models, in the order of its settings."""
+
+    @classmethod
+    def of(cls, models: Iterable[str]) -> "Catalog":
+        """Of models that are known only by their names, unless this is a catalog already."""
+        return models if isinstance(models, cls) else cls({n: declaration_of(n) for n in models})
+
+    @classmethod
+    def from_stats(cls, models: Mapping[str, Mapping[str, Any]]) -> "Catalog":
+        """A server that has yet to plan, or an older one, gives no declarations."""
+        answers = {name: model.get("declaration") for name, model in models.items()}
+        return cls(
+            (name, convert(answer, Declaration) if answer else declaration_of(name))
+            for name, answer in answers.items()
+        )
+
+    def having(self, role: Role | None) -> list[str]:
+        return [name for name, declared in self.items() if declared.role == role]
+
+    def serving(self) -> list[str]:
+        """Those that are of use by themselves, as a renderer is not."""
+        return [name for name, declared in self.items() if declared.role != "render"]
+
+    def inpainters(self, chosen: str | None = None) -> list[str]:
+        """The one that serves comes first, and then the one that may stand in for it."""
+        names = sorted(self.having("inpaint"), key=lambda name: name not in BUILT_IN)
+        return [*dict.fromkeys([*filter(None, [chosen]), *names])]
+
+    def renderer(self) -> str:
+        if not (names := self.having("render")):
+            text = f"no model renders PDFs and TIFFs; add {RENDERER} to --models"
+            raise SpillgateError(Code.UNKNOWN_MODEL, text)
+        return names[0]
+
+    def readers_at(self, level: Level) -> list[str]:
+        """The preferred first: built-in before others, a vision model, then the least work."""
+
+        def rank(name: str) -> tuple[bool, ...]:
+            declared = self[name]
+            vision = PROMPT in declared.parameters
+            return name not in BUILT_IN, not vision, level not in declared.levels
+
+        return sorted((n for n in self.having("read") if self[n].level_for(level)), key=rank)
+
+    def reader(self, level: Level, named: str | None = None, prompted: bool = False) -> str:
+        """One that is on is never passed over for being unavailable."""
+        able = sorted(self.readers_at(level), key=lambda n: prompted and not self[n].takes(PROMPT))
+        usual = Catalog(DECLARED).readers_at(level)[::-1]
+        if (model := named or next(iter(able), None)) is None:
+            text = (
+                f"no model for the level {level} is enabled; add {' or '.join(usual)} to --models"
+            )
+            raise SpillgateError(Code.MODEL_UNAVAILABLE, text)
+        if model not in (known := [n for n in self if self[n].role in ("read", None)]):
+            text = f"unknown reading model '{model}'; there are: {', '.join(known) or 'none'}"
+            raise SpillgateError(Code.UNKNOWN_MODEL, text)
+        if not self[model].level_for(level):
+            own, other = " and ".join(self[model].levels), (able or usual)[0]
+            text = f"{model} reads only at the level {own}; {other} reads at {level}"
+            raise SpillgateError(Code.INVALID_REQUEST, text)
+        if prompted and not self[model].takes(PROMPT):
+            text = f"{PROMPT} needs the model {DEEPSEEK}, and {model} takes no prompt"
+            raise SpillgateError(Code.INVALID_REQUEST, text)
+        return model
+
+
+# The built-in models' names by role and level, as programs have been able to import them.
+INPAINTERS = tuple(Catalog(DECLARED).inpainters())
+READERS = tuple(Catalog(DECLARED).having("read"))
+PREFERRED = {level: tuple(Catalog(DECLARED).readers_at(level)) for level in LEVELS}
+PADDLE = tuple(name for name in READERS if not DECLARED[name].takes(PROMPT))

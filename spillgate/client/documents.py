@@ -1,0 +1,123 @@
+"""The clients' `read`: their arguments checked, and the operation's pages as a stream."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from spillgate.catalog import LEVELS, Catalog
+from spillgate.client.calls import JobOptions
+from spillgate.documents.page import Direction, Level
+from spillgate.documents.ranges import PAGES_PATTERN, select
+from spillgate.errors import Code, SpillgateError
+
+if TYPE_CHECKING:
+    from spillgate.client.asynchronous import AsyncClient
+
+File = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+class ReadArguments(JobOptions, total=False):
+    """What to read, as on /v1/ocr, and how its jobs are scheduled."""
+
+    level: Level
+    pages: str | int | None
+    direction: Direction
+    model: str | None
+    context: Mapping[str, str]
+
+
+@dataclass
+class _Queued:
+    ranges: str | None
+    ended: asyncio.Queue[dict[str, Any]]
+
+    def choose(self, count: int) -> list[int]:
+        return select(self.ranges, count)
+
+    async def begin(self) -> None:
+        pass
+
+    async def add(self, page: dict[str, Any]) -> None:
+        await self.ended.put(page)
+
+
+async def stream_pages(
+    client: "AsyncClient", file: File, arguments: ReadArguments
+) -> AsyncGenerator[dict[str, Any], None]:
+    """Reading runs only a few pages ahead of whoever takes them, and stops when they leave."""
+    ended: asyncio.Queue[dict[str, Any]] = asyncio.Queue(1)
+    reading = asyncio.create_task(_read(client, file, arguments, ended))
+    taking = None
+    try:
+        while True:
+            taking = asyncio.create_task(ended.get())
+            await asyncio.wait([taking, reading], return_when=asyncio.FIRST_COMPLETED)
+            if not taking.done() and ended.empty():
+                reading.result()
+                return
+            yield await taking
+    finally:
+        tasks = [task for task in (reading, taking) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _read(
+    client: "AsyncClient",
+    file: File,
+    arguments: ReadArguments,
+    ended: asyncio.Queue[dict[str, Any]],
+) -> None:
+    # Pillow and OpenCV are slow to import.
+    from spillgate.operations.read import Reader, read
+    from spillgate.operations.read_options import ReadOptions
+    from spillgate.operations.resources import Resources
+
+    job: Any = dict(arguments)
+    level, direction = job.pop("level", "min"), job.pop("direction", "auto")
+    asked = ReadOptions(level, job.pop("model", None), direction, dict(job.pop("context", {})))
+    pages, timeout = job.pop("pages", None), job.pop("timeout", None)
+    pages = None if pages is None else str(pages)
+    if unknown := job.keys() - JobOptions.__optional_keys__:
+        raise TypeError(f"read() got an unexpected keyword argument '{min(unknown)}'")
+    _check(level, direction, pages)
+
+    async def load() -> bytes:
+        if isinstance(file, str | os.PathLike):
+            return await asyncio.to_thread(Path(file).read_bytes)
+        return file if isinstance(file, bytes) else await asyncio.to_thread(_copied, file)
+
+    try:
+        async with asyncio.timeout(timeout) as limit:
+            reader = await Reader.choose(
+                client, Catalog.from_stats(await client.models()), asked, job
+            )
+            await read(reader, load, _Queued(pages, ended), Resources())
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        text = f"no result within the timeout of {timeout:g} s"
+        raise SpillgateError(Code.DEADLINE_EXCEEDED, text) from None
+
+
+def _copied(file: bytearray | memoryview) -> bytes:
+    if not isinstance(file, bytearray | memoryview):
+        raise TypeError(f"read() takes a path or a file's bytes, not {type(file).__name__}")
+    return bytes(file)
+
+
+def _check(level: str, direction: str, pages: str | None) -> None:
+    if level not in LEVELS:
+        fault = f"level is {', '.join(LEVELS)}, not {level!r}"
+    elif direction not in get_args(Direction):
+        fault = f"direction is {', '.join(get_args(Direction))}, not {direction!r}"
+    elif pages is not None and not re.fullmatch(PAGES_PATTERN, pages):
+        fault = f"pages takes ranges such as '1-3,7,10-', not {pages[:80]!r}"
+    else:
+        return
+    raise SpillgateError(Code.INVALID_REQUEST, fault)

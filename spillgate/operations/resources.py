@@ -1,0 +1,66 @@
+"""What an operation needs of the process that it runs in, besides a client."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self, TypeVar, TypeVarTuple, Unpack
+
+from spillgate.client.calls import JobOptions
+from spillgate.errors import Code, SpillgateError
+from spillgate.protocol.wire import MAX_FRAME_BYTES
+from spillgate.result import Array, Result
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+
+class Calls(Protocol):
+    """The part of `AsyncClient` that suffices for an operation with one step at a time."""
+
+    async def check(self, model: str | None, timeout: float | None = None) -> dict[str, Any]: ...
+
+    async def infer_many(
+        self,
+        model: str,
+        inputs: Sequence[Mapping[str, Array]],
+        params: Mapping[str, Any] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> list[Result]: ...
+
+
+class Resources:
+    """Threads, memory and limits. These are a client's; the gateway's count and bound them."""
+
+    max_pixels: float = MAX_FRAME_BYTES // 3
+
+    async def off_loop(self, step: str, function: Callable[[*Args], T], *args: *Args) -> T:
+        """Do work that takes time. `step` says what kind, as in "decode"."""
+        return await asyncio.to_thread(function, *args)
+
+    def reserve(self, nbytes: int) -> None:
+        """Called before so much memory is taken. It may refuse."""
+
+    def note(self, results: Sequence[Result]) -> None:
+        """Called with the results of jobs that ran side by side."""
+
+
+class Deadline:
+    """One `timeout` for all of an operation's calls."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._end = math.inf if timeout is None else time.monotonic() + timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """A call knows only of the time that was left for it."""
+        if isinstance(error, SpillgateError) and error.code == Code.DEADLINE_EXCEEDED:
+            text = f"no result within the timeout of {self._timeout or 0:g} s"
+            raise SpillgateError(error.code, text) from None
+
+    @property
+    def left(self) -> float | None:
+        return None if self._end == math.inf else max(0.0, self._end - time.monotonic())
