@@ -11,7 +11,7 @@ from pathlib import Path
 
 from engines.model import Unavailable
 from spillgate import builds
-from spillgate.machine import Gpu
+from spillgate.machine import Gpu, visible_gpus
 
 SUPPORTED = ("0.32", "0.33")  # 0.34 dropped DeepSeek-OCR's no-repeat processor
 PYPI_CUDA = (13, 0)  # other builds name theirs, as in 0.32.0+cu129
@@ -49,6 +49,11 @@ def find() -> Build:
         for package in distributions(name=name):
             return Build(package.version, for_cpu="cpu" in name + package.version)
     raise Unavailable("vllm is not installed", _INSTALL)
+
+
+def card_mb() -> int:
+    """All the memory of the one card that an engine on a GPU is shown."""
+    return visible_gpus()[0].total_mb
 
 
 def _missing_compiler() -> str | None:

@@ -13,8 +13,9 @@ import pytest
 from pydantic import ValidationError
 
 from engines.model import Setup, Unavailable
-from engines.vlm import DeepSeekOcr, weights
+from engines.vlm import DeepSeekOcr, installation, weights
 from spillgate.machine import Gpu
+from tests import cards
 
 CARD = Gpu(0, "RTX 4090", 24000, 24576, (8, 9), 580)
 
@@ -147,3 +148,9 @@ def test_the_hubs_cache_is_copied_without_vllm_to_where_it_is_looked_for(tmp_pat
 def test_options_that_cannot_work_are_refused(options, fault):
     with pytest.raises(ValidationError, match=fault):
         DeepSeekOcr(Setup("x", options=options))
+
+
+def test_card_mb_is_the_size_of_the_engines_own_card(monkeypatch):
+    monkeypatch.setattr("spillgate.gpus.pynvml", cards.Nvml([cards.card(8), cards.card(24)]))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert installation.card_mb() == 24 * 1024
