@@ -1,4 +1,9 @@
-"""When work would end, which decides overflow and takeover."""
+"""When work would end, which decides overflow and takeover.
+
+Whatever is overdue is expected to be late by as much again, so waiting alone can turn a no into a
+yes. Each no therefore comes with the time until which it holds. The answers are found by comparing
+`now` with those same times, so that rounding cannot put a change on the wrong side of one.
+"""
 
 import math
 
@@ -14,27 +19,29 @@ def load_time(engine: Engine) -> float:
     return engine.spec.load_seconds if engine.load_seconds is None else engine.load_seconds
 
 
-def free_in(engine: Engine, pace: float, now: float) -> float:
-    """The seconds until an engine could begin something new.
-
-    Whatever is overdue is expected to be late by as much again.
-    """
+def free_at(engine: Engine, pace: float) -> float | None:
+    """When an engine should be able to begin something new. None if it can now."""
     if engine.state in ("starting", "loading"):
-        return abs(engine.since + load_time(engine) - now)
-    if not any(run.wanted for run in engine.runs.values()):
-        return 0.0
-    return abs(engine.due(pace) - now)
+        return engine.since + load_time(engine)
+    if not engine.runs:
+        return None
+    if any(run.wanted for run in engine.runs.values()):
+        return engine.due(pace)
+    return max(run.stopped_at for run in engine.runs.values())
 
 
-def overflow_gains(model_queue: ModelQueue, engine: Engine, job: Job, now: float) -> bool:
-    """Would this idle overflow engine finish `job` before the others could get through to it?"""
+def overflow_at(model_queue: ModelQueue, engine: Engine, job: Job, now: float) -> float:
+    """`now`, if this idle overflow engine would finish `job` before the others got through to it.
+
+    Otherwise the time at which one of them would be too late for its share of the jobs.
+    """
     pace = model_queue.pace(engine)
     if pace is None:
-        return model_queue.primary_gone and not any(
-            e.state == "loading" for e in model_queue.overflows
-        )
+        loading = any(e.state == "loading" for e in model_queue.overflows)
+        return now if model_queue.primary_gone and not loading else math.inf
     duration = job.cost * pace + (load_time(engine) if engine.state == "empty" else 0.0)
     count, cost = model_queue.queue.ahead_of_callers_end(job)
+    mean_cost, look_again = cost / count, math.inf
     for other in model_queue.engines:
         if other is engine or other.state not in ("starting", "loading", "ready"):
             continue
@@ -42,19 +49,33 @@ def overflow_gains(model_queue: ModelQueue, engine: Engine, job: Job, now: float
             continue  # it faces the same choice, and must not leave it to this one
         other_pace = model_queue.pace(other)
         if other_pace is None:
-            return False  # a primary that is loading for the first time
-        window = duration - free_in(other, other_pace, now)
-        each = cost / count * other_pace / (other.threads if other.runs else 1)
-        count_there = math.floor(max(0.0, window) / max(each, _EPSILON) + _EPSILON)
-        if count_there >= count:
-            return False
-        count, cost = count - count_there, cost - count_there * cost / count
-    return True
+            return math.inf  # a primary that is loading for the first time
+        each = max(mean_cost * other_pace / (other.threads if other.runs else 1), _EPSILON)
+        share, until = _share(count, each, duration, free_at(other, other_pace), now)
+        count, look_again = count - share, min(look_again, until)
+        if not count:
+            return look_again
+    return now
+
+
+def _share(
+    count: int, each: float, duration: float, free: float | None, now: float
+) -> tuple[int, float]:
+    """How many of `count` jobs an engine would do within `duration`, and until when that holds."""
+    window = duration if free is None else duration - abs(free - now)
+    share = math.floor(max(0.0, window) / each + _EPSILON)
+    if free is None:
+        return min(count, share), math.inf
+    # Once it is overdue the comparison decides, so the count starts from one too many.
+    for jobs in range(min(count, share + (now >= free)), 0, -1):
+        if now < (until := free + duration - (jobs - _EPSILON) * each):
+            return jobs, until
+    return 0, math.inf
 
 
 def takeover(model_queue: ModelQueue, primary: Engine, now: float) -> tuple[Run | None, float]:
     """The overflow run that an idle primary would beat by most; else when to look again."""
-    best, best_gain, look_again = None, 0.0, math.inf
+    best, best_gain, look_again = None, -math.inf, math.inf
     own_pace = model_queue.pace(primary)
     for engine in model_queue.overflows:
         pace = model_queue.pace(engine) if engine.runs else None
@@ -68,8 +89,8 @@ def takeover(model_queue: ModelQueue, primary: Engine, now: float) -> tuple[Run 
                 continue
             # The primary has nothing else to do, so it gets the benefit of the doubt.
             needed = job.cost * own_pace - DOUBT * duration
-            gain = abs(due - now) - needed
-            if gain > best_gain:
+            if due - needed <= now < due + needed:
+                look_again = min(look_again, due + needed)
+            elif (gain := abs(due - now) - needed) > best_gain:
                 best, best_gain = run, gain
-            look_again = min(look_again, max(due + needed, now) + 1e-3)
     return best, look_again

@@ -33,6 +33,7 @@ class Scheduler:
         self._deadlines: SortedList[tuple[float, int]] = SortedList()
         self._run_ids = itertools.count(first_run)
         self._actions: list[ev.Action] = []
+        self._granted: dict[str, int] = {}  # the threads before this event, where it changes them
         self._now = 0.0
 
     def handle(self, event: ev.Event, now: float) -> list[ev.Action]:
@@ -55,7 +56,7 @@ class Scheduler:
                 assert_never(event)
         self._expire()
         self._dispatch()
-        self._share_cores()
+        self._grant_threads()
         return self._actions
 
     def refusal(
@@ -219,7 +220,7 @@ class Scheduler:
         if job.deadline is not None:
             self._deadlines.remove((job.deadline, job.id))
         for run in job.runs:
-            run.wanted = False
+            run.wanted, run.stopped_at = False, self._now
             self._actions.append(ev.Stop(run.engine.spec.id, run.id))
         if error is None:
             model_queue.counts["completed"] += 1
@@ -245,11 +246,13 @@ class Scheduler:
     # Dispatch
 
     def _dispatch(self) -> None:
-        planner = Planner(self.policy, self.cores, self._now)
-        # Only overflow engines have anything to do with an empty queue.
-        while model_queues := [
-            n for n in self.model_queues.values() if n.overflows or n.queue or n.cpu_queue
-        ]:
+        while True:
+            self._share_cores()  # first, since the forecasts go by each engine's threads
+            planner = Planner(self.policy, self.cores, self._now)
+            # Only overflow engines have anything to do with an empty queue.
+            model_queues = [
+                n for n in self.model_queues.values() if n.overflows or n.queue or n.cpu_queue
+            ]
             # A core that comes free goes to the model that holds the fewest.
             model_queues.sort(key=_NEEDIEST_FIRST)
             for model_queue in model_queues:
@@ -292,17 +295,25 @@ class Scheduler:
         self._actions.append(ev.Start(name, [(i, self.runs[i].job.id) for i in ids]))
 
     def _share_cores(self) -> None:
+        for name, threads in self.cores.shares().items():
+            engine = self.engines[name]
+            if engine.threads != threads:
+                self._granted.setdefault(name, engine.threads)
+                engine.account(self._now)
+                engine.threads = threads
+
+    def _grant_threads(self) -> None:
         """Last, so that a batch starts with its share and a neighbour is told only once."""
-        if not (shares := self.cores.shares()):
-            return
         for action in self._actions:
-            if isinstance(action, ev.Start) and action.engine in shares:
-                action.threads = self.engines[action.engine].threads = shares[action.engine]
-        for name, threads in shares.items():
-            if self.engines[name].threads != threads:
-                self.engines[name].account(self._now)
-                self.engines[name].threads = threads
+            if isinstance(action, ev.Start):
+                engine = self.engines[action.engine]
+                if engine.on_cpu and engine.spec.threaded:
+                    action.threads = engine.threads
+                    self._granted.pop(action.engine, None)
+        for name, before in self._granted.items():
+            if (threads := self.engines[name].threads) != before:
                 self._actions.append(ev.Grant(name, threads))
+        self._granted.clear()
 
     def check_invariants(self) -> None:
         """Tests call this after every event."""

@@ -86,7 +86,9 @@ class Planner:
                 goes = self._eager(model_queue, engine, job, loading)
             else:
                 job = last
-                goes = forecast.overflow_gains(model_queue, engine, job, self._now)
+                due = forecast.overflow_at(model_queue, engine, job, self._now)
+                if not (goes := due <= self._now):
+                    self._wake(due)
             if goes:
                 return Placement(engine, [job] if engine.state == "ready" else [])
         return None

@@ -53,6 +53,7 @@ class Run:
     batch: int
     started: float
     wanted: bool = True
+    stopped_at: float = 0.0  # when it was told to stop, if it is not wanted
     served: float = 0.0  # its share of the engine's time so far, in seconds on one thread
 
 

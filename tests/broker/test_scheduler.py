@@ -1,6 +1,7 @@
 """The scheduler's rules, one at a time, on a clock that the test moves."""
 
 import itertools
+import math
 import sys
 
 import pytest
@@ -168,6 +169,41 @@ def test_a_run_that_is_about_to_end_is_left_alone_until_it_is_overdue(b):
     assert (b.running("gpu"), b.running("cpu")) == ([], [2])
     b.wake()
     assert b.running("gpu") == [2] and 2.2 < b.now < 3.2
+
+
+def test_a_queue_behind_a_stalled_job_overflows_with_no_other_event(b):
+    b.gpu(), b.cpu()
+    last = b.submit(4)[-1]
+    b.wake()  # 7 s overdue, so 7 more are expected, and with three jobs that is the CPU's 10
+    assert (b.running("cpu"), b.now) == ([last], pytest.approx(8))
+    assert b.scheduler.wake_at == math.inf
+
+
+def test_a_queue_behind_a_cancelled_job_that_does_not_stop_overflows(b):
+    b.gpu(), b.cpu()
+    first, *_, last = b.submit(4)
+    b.now = 0.5
+    b.send(ev.Withdrawn(first))
+    b.wake()
+    assert (b.running("cpu"), b.now) == ([last], pytest.approx(7.5))
+
+
+def test_a_queue_behind_a_primary_that_is_slow_to_load_again_overflows(b):
+    b.gpu(load_seconds=2), b.cpu()
+    b.become("gpu", "loading")
+    (job,) = b.submit()
+    b.wake()
+    assert (b.running("cpu"), b.now) == ([job], pytest.approx(11))
+
+
+def test_a_primary_that_loses_threads_is_judged_by_those_that_it_has_left():
+    b = Bench(cores=4)
+    b.engine("main", threaded=True), b.cpu(pace=3.0), b.engine("o", model="other", threaded=True)
+    last = b.submit(8)[-1]
+    assert b.running("cpu") == []
+    b.submit(model="other")
+    assert b.running("cpu") == [last]
+    assert b.all(ev.Grant) == [ev.Grant("main", 2)]
 
 
 def test_eager_takes_a_free_slot_or_one_that_frees_in_time_and_otherwise_waits():

@@ -1,6 +1,7 @@
 """Any sequence of events. The engines' loads are tallied here, from the actions alone."""
 
 import itertools
+import math
 from collections import Counter
 
 from hypothesis import settings
@@ -119,6 +120,26 @@ class AnyEvents(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.now += seconds
         self.send(ev.Tick())
+
+    @rule()
+    def every_engine_stalls(self):
+        """Each wake moves a job, or finds that an engine can do one fewer in time."""
+        jobs = sum(1 + job.backlog for job in self.scheduler.jobs.values())
+        for _ in range(len(SPECS) * (1 + jobs)):
+            if self.scheduler.wake_at < math.inf:
+                self.now = self.scheduler.wake_at
+                self.send(ev.Tick())
+        assert self.scheduler.wake_at == math.inf
+
+    @invariant()
+    def a_tick_before_the_time_to_wake_changes_nothing(self):
+        wake_at = self.scheduler.wake_at
+        last = math.nextafter(min(wake_at, self.now + 1e6), 0)
+        between = (self.now + seconds for seconds in (0.5, 5, 50))
+        # The last tick puts the clock back, which is harmless if the others changed nothing.
+        for now in (self.now, *(t for t in between if t < last), last, self.now):
+            assert self.scheduler.handle(ev.Tick(), now) == []
+        assert self.scheduler.wake_at == wake_at
 
     @invariant()
     def no_job_has_two_outcomes_and_none_is_forgotten(self):
