@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
 from pydantic import ValidationError
@@ -17,6 +18,12 @@ from spillgate.signature import check_inputs
 from spillgate.validation import invalid
 
 log = structlog.get_logger()
+
+# The broker encodes an outcome again, with the client's job id, the engine's name and two times.
+MAX_OUTCOME_BYTES = wire.MAX_HEADER_BYTES - 4096
+# How deep a decoder can go depends on its Python and its stack, so decoding here proves too little.
+MAX_DATA_DEPTH = 512
+_CONTAINERS = frozenset({dict, list, tuple})
 
 
 class BrokenDevice(BaseException):
@@ -126,7 +133,7 @@ class BatchRunner:
             raise TypeError(f"the model's result {error.message}") from None
         packed, frames = tensors.pack(arrays, self._store, work.results)
         try:
-            header = wire.encode(wire.Done(work.job, packed, result.data))
+            header = _header(wire.Done(work.job, packed, result.data))
         except Exception:
             tensors.unlink(packed.values(), self._store)
             raise
@@ -134,9 +141,50 @@ class BatchRunner:
         self._report(Outcome(work.job, [header, *frames], list(packed.values())))
 
     def _fail(self, item: Item, error: Exception) -> None:
-        if not isinstance(error, SpillgateError):
-            log.error("a job failed", request_id=item.work.request_id, exc_info=error)
+        work = item.work
+        if isinstance(error, SpillgateError):
+            try:
+                header = _header(wire.Failed.of(work.job, error))
+            except Exception as unfit:  # a model may put anything in an error of its own
+                self._fail(item, unfit)
+                return
+        else:
+            log.error("a job failed", request_id=work.request_id, exc_info=error)
             text = f"{self._model.setup.name} failed: {type(error).__name__}: {error}"
             error = SpillgateError(Code.INTERNAL_SERVER_ERROR, text[:2000])
-        log.debug("a job ended", request_id=item.work.request_id, code=error.code)
-        self._report(Outcome(item.work.job, [wire.encode(wire.Failed.of(item.work.job, error))]))
+            header = wire.encode(wire.Failed.of(work.job, error))
+        log.debug("a job ended", request_id=work.request_id, code=error.code)
+        self._report(Outcome(work.job, [header]))
+
+
+def _header(outcome: wire.Done | wire.Failed) -> bytes:
+    """Raises unless the broker can read it and pass it on. Otherwise its run might never end."""
+    what = "the model's result" if isinstance(outcome, wire.Done) else "the model's error"
+    too_deep = f"{what} is nested too deeply; the limit is {MAX_DATA_DEPTH} levels"
+    try:
+        header = wire.encode(outcome)
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    if len(header) > MAX_OUTCOME_BYTES:
+        raise ValueError(
+            f"{what} has {len(header)} bytes besides its tensors; the limit is {MAX_OUTCOME_BYTES}"
+        )
+    try:
+        decoded = wire.from_engine.decode(header)
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    except Exception as error:
+        raise ValueError(f"{what} does not fit the protocol: {error}") from None
+    if isinstance(decoded, wire.Done) and _depth(decoded.data) > MAX_DATA_DEPTH:
+        raise ValueError(too_deep)
+    return header
+
+
+def _depth(data: dict[str, Any]) -> int:
+    depth = 0
+    level: list[Any] = [data]
+    while level:
+        inside = ((*c, *c.values()) if type(c) is dict else c for c in level)
+        level = [v for values in inside for v in values if type(v) in _CONTAINERS]
+        depth += 1
+    return depth
