@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -186,3 +186,29 @@ class AnyEvents(RuleBasedStateMachine):
 
 TestAnyEvents = AnyEvents.TestCase
 TestAnyEvents.settings = settings(max_examples=120, stateful_step_count=50)
+
+
+@settings(max_examples=60)
+@given(
+    cores=st.integers(1, 4),
+    paces=st.tuples(*[st.floats(0.1, 20)] * 3),
+    costs=st.lists(st.sampled_from([0.1, 1.0, 4.0]), min_size=3, max_size=8),
+    ends=st.integers(0, 3),
+)
+def test_the_time_to_wake_is_right_with_a_queue_behind_a_busy_primary(cores, paces, costs, ends):
+    """Random events seldom leave jobs waiting beside an idle overflow engine."""
+    machine = AnyEvents()
+    machine.begin("adaptive", cores)
+    for spec, pace in zip(SPECS, sorted(paces), strict=False):
+        machine.an_engine_leaves_the_plan(spec)
+        machine.engine_changes(spec, "ready", pace)
+    for key, cost in enumerate(costs):
+        machine.jobs_arrive(1, "a", cost, key, 0, "bulk", None, 0, True)
+        machine.time_passes(0.2)
+        machine.a_tick_before_the_time_to_wake_changes_nothing()
+    for run in list(machine.runs)[:ends]:
+        machine.end(run)
+        machine.a_tick_before_the_time_to_wake_changes_nothing()
+    machine.every_engine_stalls()
+    machine.a_tick_before_the_time_to_wake_changes_nothing()
+    machine.teardown()
