@@ -1,7 +1,6 @@
 """The broker's stats as tables. Rates and means are since an earlier snapshot, or the start."""
 
 from datetime import timedelta
-from typing import Any
 
 from rich.console import Group
 from rich.filesize import decimal
@@ -10,8 +9,7 @@ from rich.text import Text
 
 from spillgate.cli.summary import notes
 from spillgate.cli.terminal import counted, plain, state
-
-Stats = dict[str, Any]
+from spillgate.protocol.stats import Durations, Stats
 
 BAR = 12
 OVERFLOW = "magenta"
@@ -19,8 +17,7 @@ OVERFLOW = "magenta"
 
 def dashboard(now: Stats, then: Stats | None = None) -> Group:
     broker = now["broker"]
-    then = then or {"broker": {"uptime": 0}, "models": {}, "engines": []}
-    seconds = max(broker["uptime"] - then["broker"]["uptime"], 1e-3)
+    seconds = max(broker["uptime"] - (then["broker"]["uptime"] if then else 0), 1e-3)
     granted = sum(engine["threads"] for engine in now["engines"] if engine["device"] == "cpu")
     headline = Text.assemble(
         ("Spillgate", "bold"),
@@ -38,20 +35,21 @@ def _table(words: list[str], numbers: list[str]) -> Table:
     return Table(*columns, box=None, pad_edge=False, collapse_padding=True, header_style="bold")
 
 
-def _models(now: Stats, then: Stats, seconds: float) -> Table:
+def _models(now: Stats, then: Stats | None, seconds: float) -> Table:
     numbers = ["queued", "running", "jobs/s", "wait", "run", "done", "failed", "spilled"]
     table = _table(["model", "state"], numbers)
     for name, model in now["models"].items():
-        before = then["models"].get(name, {})
-        spilling = model["overflowed"] > before.get("overflowed", 0)
+        before = then["models"].get(name) if then else None
+        spilling = model["overflowed"] > (before["overflowed"] if before else 0)
+        completed = model["completed"] - (before["completed"] if before else 0)
         table.add_row(
             plain(name),
             state(model["state"]),
             _count(model["queued"], "yellow"),
             _count(model["running"], "green"),
-            f"{(model['completed'] - before.get('completed', 0)) / seconds:.1f}",
-            _mean(model["waiting_seconds"], before.get("waiting_seconds")),
-            _mean(model["running_seconds"], before.get("running_seconds")),
+            f"{completed / seconds:.1f}",
+            _mean(model["waiting_seconds"], before["waiting_seconds"] if before else None),
+            _mean(model["running_seconds"], before["running_seconds"] if before else None),
             _count(model["completed"]),
             _count(model["failed"], "red"),
             _count(model["overflowed"], f"bold {OVERFLOW}" if spilling else ""),
@@ -59,9 +57,9 @@ def _models(now: Stats, then: Stats, seconds: float) -> Table:
     return table
 
 
-def _engines(now: Stats, then: Stats, seconds: float) -> Table:
+def _engines(now: Stats, then: Stats | None, seconds: float) -> Table:
     table = _table(["engine", "device", "state", "busy"], ["running", "threads", "done"])
-    before = {engine["id"]: engine["busy_seconds"] for engine in then["engines"]}
+    before = {engine["id"]: engine["busy_seconds"] for engine in (then["engines"] if then else ())}
     for engine in now["engines"]:
         share = min(max((engine["busy_seconds"] - before.get(engine["id"], 0)) / seconds, 0), 1)
         colour = OVERFLOW if engine["tier"] == "overflow" else "green"
@@ -82,7 +80,7 @@ def _count(number: int, style: str = "") -> Text:
     return Text(str(number), style if number else "dim")
 
 
-def _mean(histogram: Stats, before: Stats | None) -> Text:
+def _mean(histogram: Durations, before: Durations | None) -> Text:
     before = before or {"counts": [], "sum": 0}
     if not (jobs := sum(histogram["counts"]) - sum(before["counts"])):
         return Text("-", "dim")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import msgspec
 import zmq
@@ -11,8 +11,7 @@ import zmq
 from spillgate import Code, SpillgateError
 from spillgate.cli import flags
 from spillgate.host.instance import Instance
-
-Stats = dict[str, Any]
+from spillgate.protocol.stats import Stats
 
 PATIENCE_SECONDS = 3
 
@@ -30,7 +29,7 @@ async def _over_http(url: str, key: str | None) -> Stats:
     from spillgate.cli.http import Server
 
     async with Server(url, key) as server:
-        return await server.get("v1/stats")
+        return cast(Stats, await server.get("v1/stats"))
 
 
 def _from_socket(instance: Instance) -> Stats:
@@ -48,4 +47,4 @@ def _from_socket(instance: Instance) -> Stats:
         if not socket.poll(PATIENCE_SECONDS * 1000):
             text = f"the broker on the state folder {instance.state} does not answer"
             raise SpillgateError(Code.BROKER_UNAVAILABLE, text)
-        return msgspec.msgpack.decode(socket.recv(), type=Stats)
+        return cast(Stats, msgspec.msgpack.decode(socket.recv()))

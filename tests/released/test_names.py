@@ -15,6 +15,7 @@ VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
 
 IMPORT_ALL = """
 for module, names in given.items():
+    names = set(names) - {"log"}  # a module's logger is its own
     for statement in [f"import {module}", *(f"from {module} import {name}" for name in names)]:
         try:
             exec(statement, {})
