@@ -48,6 +48,7 @@ class Engines:
         self.records: dict[str, EngineRecord] = {}
         self.signatures: dict[str, Signature | None] = {}
         self._by_peer: dict[Peer, EngineRecord] = {}
+        self._dropped: set[str] = set()  # a last word of theirs may yet arrive
         self._store = store
         self._settings = settings
         self._post = post
@@ -69,6 +70,7 @@ class Engines:
                     record.settled |= bool(pool.problem)
                     state: wire.EngineState = "unavailable" if pool.problem else "starting"
                     self._post(ev.EngineChanged(record.spec, state, problem=pool.problem))
+        self._dropped = {*self._dropped, *gone} - planned
         for name in gone:
             self._post(ev.EngineRemoved(name))
         return gone
@@ -79,6 +81,8 @@ class Engines:
     def hello(self, peer: Peer, hello: wire.Hello) -> None:
         if hello.epoch != peer.epoch:
             peer.beat()
+            return
+        if hello.engine in self._dropped:
             return
         record = self._member(hello.engine, hello.model, hello.device, hello.tier)
         if record.peer and record.peer is not peer:  # it restarted before its death was noticed
@@ -147,6 +151,9 @@ class Engines:
         try:
             tensors.check(message.tensors, frames, self._store, results)
         except SpillgateError as error:
+            message.tensors = {}  # they may be another job's, and must not be unlinked as its
+            if results:
+                self._store.unlink_all(results)
             text = f"the engine's result was unusable: {error.message}"
             return ev.RunEnded(message.job, SpillgateError(Code.INTERNAL_SERVER_ERROR, text))
         message.engine = record.spec.id

@@ -222,7 +222,9 @@ class EngineLoop:
     def _count_failed(self) -> None:
         with self._lock:
             self._hello.failed_batches += 1
-            self._become(self._hello.state)
+            if not self._socket.closed:
+                self._become(self._hello.state)
+                self._listen()
 
     def _load_and_work(self) -> None:
         assert self._model
