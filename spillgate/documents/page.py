@@ -13,6 +13,9 @@ from spillgate.errors import SpillgateError
 
 Level = Literal["min", "middle", "max"]
 Direction = Literal["auto", "horizontal", "vertical"]
+Style = Literal["pages", "document"]
+TextLayer = Literal["auto", "never"]
+Source = Literal["text_layer", "ocr", "mixed"]
 BBox = list[int]  # left, top, right, bottom
 BlockType = Literal[
     "title", "text", "table", "formula", "figure", "caption", "seal", "header", "footer"
@@ -48,6 +51,37 @@ class Entity(TypedDict):
     bbox: BBox
 
 
+class Span(TypedDict):
+    """A stretch of a line's text, by its offsets, that is not in plain type."""
+
+    start: int
+    end: int
+    bold: NotRequired[bool]
+    italic: NotRequired[bool]
+    mono: NotRequired[bool]
+    script: NotRequired[Literal["super", "sub"]]
+    link: NotRequired[str]
+    latex: NotRequired[str]  # the formula that this stretch is
+
+
+class LineStyle(TypedDict):
+    size: float  # of its type, in pixels
+    spans: list[Span]  # in order, and apart
+
+
+class OutlineEntry(TypedDict):
+    level: int  # from 1
+    title: str
+
+
+class Typography(TypedDict):
+    """What a text layer tells beyond the text. A whole document is put together with it."""
+
+    lines: list[LineStyle | None]  # for each of the page's lines; None for one read by OCR
+    blocks: list[list[int]]  # for each of the page's blocks, the indices of its lines
+    outline: list[OutlineEntry]  # the bookmarks that lead to this page
+
+
 class Page(TypedDict):
     """Lines and blocks are in reading order. `warnings` name what could not be read."""
 
@@ -60,6 +94,8 @@ class Page(TypedDict):
     model: str
     lines: list[Line]
     warnings: list[str]
+    source: NotRequired[Source]  # of its text
+    typography: NotRequired[Typography]  # from a text layer, for the style `document`
     profile: NotRequired[str]  # from `structure`
     blocks: NotRequired[list[Block]]  # at the levels middle and max
     markdown: NotRequired[str]  # at the levels middle and max
