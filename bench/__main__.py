@@ -2,7 +2,7 @@
 
 import typer
 
-from bench import chaos, growth, inpainting, overhead, plot, reading, simulation, tasks
+from bench import chaos, growth, inpainting, overhead, pdfs, plot, reading, simulation, tasks
 from bench.ours import ModelsDir
 
 app = typer.Typer(
@@ -23,7 +23,7 @@ def races(pages: reading.Pages, models_dir: ModelsDir = None) -> None:
 
 RACES = (
     *(inpainting.lama, inpainting.lone, inpainting.cv2),
-    *(reading.ocr, overhead.http, overhead.client),
+    *(reading.ocr, pdfs.pdfs, overhead.http, overhead.client),
 )
 STUDIES = (
     *(reading.sharing, growth.growth, inpainting.batches, tasks.tasks),

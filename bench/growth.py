@@ -53,10 +53,10 @@ def growth() -> None:
         with tempfile.TemporaryDirectory() as folder:
             model = "cv2" if route == ROUTE else "ocr"
             with spillgate([model], pools={"ocr": Stage(Path(folder)).reader()}) as ours:
-                print(f"| {name} | {_measure(ours, route, bodies, requests, clients)} |")
+                print(f"| {name} | {measure(ours, route, bodies, requests, clients)} |")
 
 
-def _measure(ours: Server, route: str, bodies: list[bytes], requests: int, clients: int) -> str:
+def measure(ours: Server, route: str, bodies: list[bytes], requests: int, clients: int) -> str:
     processes, done = ours.processes(), threading.Event()
     samples = [_held_mb(ours, processes)]
 

@@ -32,6 +32,7 @@ class Round:
     gpu_busy: list[float] = field(default_factory=list)
 
 
+Call = Callable[[int], object]
 Rounds = Sequence[Round]
 Measure = Callable[[Rounds], float]
 
@@ -65,7 +66,7 @@ def peak_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def one_round(server: Running, call: Callable[[int], object], items: range, clients: int) -> Round:
+def one_round(server: Running, call: Call, items: range, clients: int) -> Round:
     """Each client sends its next request as soon as it has an answer."""
 
     def timed(item: int) -> float:
@@ -80,7 +81,7 @@ def one_round(server: Running, call: Callable[[int], object], items: range, clie
 
 
 def race(
-    contenders: Mapping[str, tuple[Running, Callable[[int], object]]],
+    contenders: Mapping[str, tuple[Running, Call]],
     requests: int,
     clients: int,
     rounds: int,

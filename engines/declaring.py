@@ -26,7 +26,18 @@ def declaration(model: type[Model]) -> Declaration:
         tuple(field.alias or name for name, field in fields.items()),
         model.Params.model_config.get("extra") != "forbid",
         _valid(model, "outputs", dict[str, Input] | None),
+        _yields_to_text_layer(model),
     )
+
+
+def _yields_to_text_layer(model: type[Model]) -> bool:
+    """It is not inherited past a new way of running, which a text layer would bypass."""
+    for cls in model.__mro__:
+        if "yields_to_text_layer" in vars(cls):
+            return bool(model.yields_to_text_layer)
+        if vars(cls).keys() & {"run", "run_batch"}:
+            break
+    return False
 
 
 def _valid(model: type[Model], attribute: str, kind: Any) -> Any:

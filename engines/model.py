@@ -96,6 +96,7 @@ class Model(ABC):
     # What it declares. The routes choose models by these, and by the fields of `Params`.
     role: ClassVar[Role | None] = None  # None is used only by those who name it
     levels: ClassVar[Sequence[Level]] = ()  # a reader's; by default, those that `Params` allows
+    yields_to_text_layer: ClassVar[bool] = False  # a PDF's own text may replace its reading
     inputs: ClassVar[Signature | None] = None  # None takes any tensors
     outputs: ClassVar[Signature | None] = None  # the tensors of its result; None does not say
     Options: ClassVar[type[Fields]] = Fields  # `[pools.NAME.options]`, parsed into `self.options`

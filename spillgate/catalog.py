@@ -26,6 +26,7 @@ class Declaration(Struct, frozen=True):
     parameters: tuple[str, ...] = ()
     other_parameters: bool = False  # it takes those that it does not name, too
     outputs: dict[str, Input] | None = None
+    yields_to_text_layer: bool = False
 
     def takes(self, parameter: str) -> bool:
         return self.other_parameters or parameter in self.parameters
@@ -50,13 +51,16 @@ BUILT_IN = {
 }
 _IMAGE = {"image": Input("uint8", ("H", "W", 3))}
 _CONTEXT = ("language", "image_name", "image_background", "historical_context", "artistic_notes")
+_OCR = ("level", "direction")
+_RENDERING = ("page", "find_offsets", "offset", "password")
+_TEXT_LAYER = ("text_layer", *_OCR, "typography", "image", "read")
 DECLARED = {
     "lama": Declaration("inpaint", outputs=_IMAGE),
     "cv2": Declaration("inpaint", (), ("cv2_flag", "cv2_radius"), outputs=_IMAGE),
-    "ocr": Declaration("read", ("min",), ("level", "direction"), outputs={}),
-    "structure": Declaration("read", ("middle", "max"), ("level", "direction"), outputs={}),
+    "ocr": Declaration("read", ("min",), _OCR, False, {}, True),
+    "structure": Declaration("read", ("middle", "max"), _OCR, False, {}, True),
     DEEPSEEK: Declaration("read", LEVELS, ("level", PROMPT, *_CONTEXT, "direction"), outputs={}),
-    RENDERER: Declaration("render", (), ("page", "find_offsets", "offset"), outputs=_IMAGE),
+    RENDERER: Declaration("render", (), (*_RENDERING, *_TEXT_LAYER), outputs=_IMAGE),
 }
 UNKNOWN = Declaration(other_parameters=True)
 # It loses the least on the CPUs.

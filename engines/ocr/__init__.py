@@ -17,6 +17,7 @@ class OcrParams(Fields):
 
 
 class Ocr(PaddleModel):
+    yields_to_text_layer = True
     Options = TextOptions
     Params = OcrParams
 

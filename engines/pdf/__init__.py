@@ -1,20 +1,25 @@
-"""The model `pdf`: one page of a PDF or of a multi-page TIFF, as an image.
+"""The model `pdf`: one page of a PDF or of a multi-page TIFF, as an image or as its own text.
 
 pdfium is not thread-safe, and it parses what strangers upload. Here it has a process to itself.
 """
 
 import io
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+import structlog
+from pydantic import Field, PositiveFloat, SecretStr
 
 from engines.model import Fields, Input, Job, Model, Result, Unavailable
+from spillgate.documents.page import Direction, Level
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
 from spillgate.signature import PICTURE, Signature
+
+log = structlog.get_logger()
 
 # A page of half an inch, whose left half is black.
 _HALF_BLACK = b"""%PDF-1.4
@@ -36,6 +41,14 @@ class PdfParams(Fields):
     page: int | None = Field(None, ge=1)  # None only counts the pages
     find_offsets: bool = False  # with the count, say where a TIFF's pages start
     offset: int | None = Field(None, ge=0)  # of `page`, which then need not be searched for
+    password: SecretStr | None = None
+    text_layer: bool = False  # answer with the page's own text, where it can be trusted
+    # These shape that answer.
+    level: Level = "min"
+    direction: Direction = "auto"
+    typography: bool = False
+    image: bool = False  # render it too
+    read: dict[str, Any] | None = None  # the OCR's page for what was `unread`
 
 
 class Pdf(Model):
@@ -46,6 +59,9 @@ class Pdf(Model):
     Params = PdfParams
     requires = ("pypdfium2",)
     memory_mb = 300
+
+    def load(self) -> None:
+        import_module("engines.pdf.text")  # now, and not during the first page
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         return {}
@@ -72,18 +88,31 @@ class Pdf(Model):
         return {"file": np.frombuffer(file.getvalue(), np.uint8)}
 
     def run(self, job: Job) -> Result:
-        from engines.pdf.documents import open_document
+        from engines.pdf.documents import PdfFile, open_document
+        from engines.pdf.text import from_text_layer
 
-        number, offset = job.params.page, job.params.offset
-        if number and offset is not None:
-            with open_document(job.tensors["file"], self.options, offset) as document:
+        params, file = job.params, job.tensors["file"]
+        number, password = params.page, params.password and params.password.get_secret_value()
+        if number and params.offset is not None:
+            with open_document(file, self.options, params.offset) as document:
                 return Result({"image": document.render(number)})
-        with open_document(job.tensors["file"], self.options) as document:
-            count = len(document)
+        with open_document(file, self.options, password=password or None) as document:
+            about: dict[str, Any] = {"pages": len(document)}
             if number is None:
-                found = {"offsets": document.offsets()} if job.params.find_offsets else {}
-                return Result(data={"pages": count, **found})
-            if number > count:
-                text = f"there is no page {number}: the document has {count}"
+                found = {"offsets": document.offsets()} if params.find_offsets else {}
+                return Result(data=about | found)
+            if number > len(document):
+                text = f"there is no page {number}: the document has {len(document)}"
                 raise SpillgateError(Code.INVALID_REQUEST, text)
-            return Result({"image": document.render(number)}, {"pages": count})
+            if params.text_layer and isinstance(document, PdfFile):
+                try:
+                    if result := from_text_layer(document, number, params):
+                        return result
+                except SpillgateError:
+                    raise
+                except Exception:  # its pixels can still be read
+                    log.exception("a text layer could not be used", page=number)
+                    about["warnings"] = [
+                        "its text layer could not be used, so its pixels were read"
+                    ]
+            return Result({"image": document.render(number)}, about)

@@ -11,6 +11,8 @@ import pypdfium2
 from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
 
 from engines.pdf import PdfOptions
+from engines.pdf.layer.content import Layer
+from engines.pdf.layer.extraction import extract
 from spillgate.errors import Code, SpillgateError
 from spillgate.pictures import is_pdf, read_picture
 from spillgate.pictures.decoding import check_size, decoding
@@ -25,14 +27,14 @@ _INTEGERS = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 16: "Q"}  # by TIFF's numbe
 
 @contextmanager
 def open_document(
-    data: Array, options: PdfOptions, offset: int | None = None
+    data: Array, options: PdfOptions, offset: int | None = None, password: str | None = None
 ) -> Iterator["PdfFile | TiffFile"]:
     """With one of a TIFF's `offsets()`, the document is that page alone, and no other is read."""
     document: PdfFile | TiffFile
     if not is_pdf(data[:1024].tobytes()):
         document = TiffFile(data, options, offset)
     elif offset is None:
-        document = PdfFile(io.BufferedReader(_View(data)), options)
+        document = PdfFile(io.BufferedReader(_View(data)), options, password)
     else:
         raise SpillgateError(Code.INVALID_REQUEST, "a PDF's pages have no offsets")
     with closing(document):
@@ -40,15 +42,19 @@ def open_document(
 
 
 class PdfFile:
-    def __init__(self, file: io.BufferedReader, options: PdfOptions) -> None:
+    def __init__(
+        self, file: io.BufferedReader, options: PdfOptions, password: str | None = None
+    ) -> None:
         self._options = options
         try:
-            self._pdf = pypdfium2.PdfDocument(file)
+            self._pdf = pypdfium2.PdfDocument(file, password)
         except pypdfium2.PdfiumError as error:
-            locked = (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
             text = f"the PDF is damaged, cut short or has no pages: {error}"
-            if error.err_code in locked:
-                text = "the PDF is encrypted; save a copy without its password"
+            if error.err_code == pypdfium2.raw.FPDF_ERR_SECURITY:
+                text = "the PDF is encrypted in a way that cannot be opened; save a plain copy"
+            elif error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+                lack = "the password given is wrong" if password else "needs its password"
+                text = f"the PDF is encrypted, and {lack} (X-PDF-Password, or --password)"
             raise SpillgateError(Code.UNSUPPORTED_IMAGE_FORMAT, text) from None
         self._pdf.init_forms()  # or what was typed into a form would not show
 
@@ -60,12 +66,20 @@ class PdfFile:
 
     def render(self, number: int) -> Array:
         with decoding(f"page {number}"), closing(self._pdf[number - 1]) as page:
-            width, height = page.get_size()
-            scale = min(self._options.dpi / 72, max(1, math.sqrt(USUAL_PIXELS / (width * height))))
-            size = math.ceil(width * scale), math.ceil(height * scale)
-            check_size(*size, self._options.max_megapixels * 1e6, f"page {number}")
-            pixels: Array = page.render(scale, rev_byteorder=True).to_numpy()
+            pixels: Array = page.render(self._scale(number), rev_byteorder=True).to_numpy()
             return pixels[..., :3]
+
+    def layer(self, number: int) -> Layer:
+        """In the pixels of `render`."""
+        return extract(self._pdf, number - 1, self._scale(number))
+
+    def _scale(self, number: int) -> float:
+        with decoding(f"page {number}"):
+            width, height = self._pdf.get_page_size(number - 1)
+            scale = min(self._options.dpi / 72, max(1, math.sqrt(USUAL_PIXELS / (width * height))))
+        size = math.ceil(width * scale), math.ceil(height * scale)
+        check_size(*size, self._options.max_megapixels * 1e6, f"page {number}")
+        return float(scale)
 
     def close(self) -> None:
         self._pdf.close()

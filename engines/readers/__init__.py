@@ -29,6 +29,7 @@ class ReadersParams(Fields):
 
 class CpuReaders(Model):
     role = "read"
+    yields_to_text_layer = True
     inputs = Ocr.inputs
     outputs = Ocr.outputs
     Options = ReadersOptions

@@ -18,6 +18,7 @@ class StructureParams(Fields):
 
 
 class Structure(PaddleModel):
+    yields_to_text_layer = True
     Options = StructureOptions
     Params = StructureParams
     options: StructureOptions

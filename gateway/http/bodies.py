@@ -14,6 +14,7 @@ from spillgate.errors import Code, SpillgateError
 T = TypeVar("T")
 
 SLOWEST_BYTES_A_SECOND = 4096
+MAX_PASSWORD_BYTES = 1024
 _CHUNK = 1 << 18
 
 
@@ -27,13 +28,30 @@ async def read_body(ctx: RequestContext) -> bytes:
 
 async def read_upload(ctx: RequestContext) -> bytes:
     """A file: the multipart field `file`, or else the body itself."""
+    return (await read_upload_form(ctx))[0]
+
+
+async def read_upload_form(ctx: RequestContext) -> tuple[bytes, dict[str, list[bytes]]]:
+    """The file, and the form's other fields."""
     if ctx.request.content_type != "multipart/form-data":
-        return await read_body(ctx)
-    files = (await read_form(ctx)).get("file", [])
-    if len(files) != 1:
+        return await read_body(ctx), {}
+    form = await read_form(ctx)
+    if len(files := form.pop("file", [])) != 1:
         text = f"the form must have one field named 'file', and has {len(files)}"
         raise SpillgateError(Code.INVALID_REQUEST, text)
-    return files[0]
+    return files[0], form
+
+
+def password_of(request: web.Request, form: dict[str, list[bytes]]) -> str | None:
+    """A PDF's. It is never in the query, which proxies log."""
+    header = request.headers.get("X-PDF-Password", "").encode(errors="surrogateescape")
+    if len(given := form.pop("password", [b""])[-1] or header) > MAX_PASSWORD_BYTES:
+        text = f"the PDF's password is over the limit of {MAX_PASSWORD_BYTES} bytes"
+        raise SpillgateError(Code.INVALID_REQUEST, text)
+    try:
+        return given.decode() or None
+    except UnicodeDecodeError:
+        raise SpillgateError(Code.INVALID_REQUEST, "the PDF's password is not UTF-8") from None
 
 
 async def read_form(ctx: RequestContext) -> dict[str, list[bytes]]:

@@ -2,21 +2,21 @@
 
 import asyncio
 from collections import deque
-from functools import partial
 from typing import Literal
 
 import msgspec
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from gateway.http.bodies import read_upload
+from gateway.http.bodies import password_of, read_upload_form
 from gateway.http.context import REQUEST_CONTEXT, RequestContext
 from gateway.http.openapi import FILE, described
 from gateway.http.parsing import parse_query
 from gateway.http.replies import json_reply
 from spillgate import Code, SpillgateError
+from spillgate.documents import formats
 from spillgate.documents import page as documents
-from spillgate.documents.page import Direction, Document, FailedPage, Level
+from spillgate.documents.page import Direction, FailedPage, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN, select
 from spillgate.operations.read import Page, Reader, read
 from spillgate.operations.read_options import ReadOptions
@@ -28,7 +28,7 @@ NDJSON = "application/x-ndjson"
 # With images, no more pages than this wait behind a slow one.
 MOST_HELD = 32
 _REPLIES = {
-    "application/json": Document,
+    "application/json": formats.Reading,
     NDJSON: documents.Page | FailedPage,
     "text/plain": str,
     "text/markdown": str,
@@ -41,6 +41,8 @@ class OcrQuery(BaseModel):
     level: Level = "min"
     format: Literal["json", "text", "markdown"] = "json"
     direction: Direction = "auto"
+    style: Style = Field("pages", description="`document` joins the pages into one text")
+    text_layer: TextLayer = Field("auto", description="`never` reads a PDF's pixels")
     pages: str | None = Field(None, pattern=PAGES_PATTERN, description="Such as 1-3,7,10-")
     model: str | None = Field(None, max_length=64, description="In place of the level's own")
     images: bool = Field(False, description="Give each page an `image`, a data URL. NDJSON only.")
@@ -52,21 +54,30 @@ async def ocr(request: web.Request) -> web.StreamResponse:
     """Read an image, a PDF or a multi-page TIFF.
 
     The file is the body, or the multipart field `file`. With `Accept: application/x-ndjson`,
-    pages are streamed in order, one to a line.
+    pages are streamed in order, one to a line. A PDF's password goes in the header
+    X-PDF-Password, or in the form's field `password`.
     """
     ctx = request[REQUEST_CONTEXT]
     query = parse_query(OcrQuery, request)
     streamed = NDJSON in request.headers.get("Accept", "")
     if query.images and not streamed:
         raise SpillgateError(Code.INVALID_REQUEST, f"images=true needs `Accept: {NDJSON}`")
-    asked = ReadOptions(query.level, query.model, query.direction)
+    asked = ReadOptions(
+        query.level, query.model, query.direction, {}, query.text_layer, query.style
+    )
     catalog = (await ctx.services.plan()).catalog
     reader = await Reader.choose(ctx.client, catalog, asked, ctx.job_options)
     if query.images:
         reader.picture = lambda image: ctx.services.off_loop(data_url, image)
     reply = (_Streamed if streamed else _Whole)(ctx, query, reader)
+
+    async def upload() -> bytes:
+        file, form = await read_upload_form(ctx)
+        reader.password = password_of(request, form)
+        return file
+
     try:
-        await read(reader, partial(read_upload, ctx), reply, ctx)
+        await read(reader, upload, reply, ctx)
     except SpillgateError as error:
         await reply.fail(error)
     return await reply.finish()
@@ -100,12 +111,16 @@ class _Whole:
         return reply
 
     def _render(self) -> web.Response:
-        document, kind = documents.document(self._pages.values()), self._query.format
+        pages, kind, style = (
+            formats.in_order(self._pages.values()),
+            self._query.format,
+            self._query.style,
+        )
         if kind == "json":
-            return json_reply(document)
-        failed = sum("error" in page for page in document["pages"])
+            return json_reply(formats.as_json(pages, style))
+        failed = sum("error" in page for page in pages)
         return web.Response(
-            text=documents.as_file(document["pages"], kind),
+            text=formats.as_file(pages, kind, style),
             content_type="text/plain" if kind == "text" else "text/markdown",
             headers={"X-Warning": f"{failed} of the pages could not be read"} if failed else {},
         )

@@ -11,7 +11,7 @@ from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from gateway.http.bodies import read_body, read_form
+from gateway.http.bodies import MAX_PASSWORD_BYTES, password_of, read_body, read_form
 from gateway.http.context import REQUEST_CONTEXT, RequestContext
 from gateway.http.dialect import Dialect
 from gateway.http.openapi import FILE, described
@@ -22,7 +22,7 @@ from gateway.tasks.runner import RUNNER, TaskRunner, route_of
 from gateway.tasks.store import Request, Task
 from spillgate import Code, SpillgateError
 from spillgate.catalog import Catalog
-from spillgate.documents.page import Direction, Level
+from spillgate.documents.page import Direction, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN
 from spillgate.operations.read_options import ReadOptions
 
@@ -57,6 +57,8 @@ class TaskFields(BaseModel):
         Literal["zh", "en"], BeforeValidator(lambda given: str(given or "zh").lower())
     ] = "zh"
     direction: Direction = "auto"
+    style: Style = "pages"
+    text_layer: TextLayer = "auto"
     pages: str | None = Field(None, pattern=PAGES_PATTERN, description="Such as 1-3,7,10-")
     model: str | None = Field(None, max_length=64)
 
@@ -64,6 +66,7 @@ class TaskFields(BaseModel):
 class TaskRequest(TaskFields):
     image_url: Url | None = None
     image_urls: list[Url] = Field([], max_length=MAX_FILES, description="Several, as one task")
+    password: str | None = Field(None, max_length=MAX_PASSWORD_BYTES, repr=False)
 
 
 class PollQuery(BaseModel):
@@ -125,7 +128,9 @@ async def submit(request: web.Request) -> web.Response:
             }
         raise BadFields(f"a task has 1 to {MAX_FILES} images, in image_url or as files", [fault])
     context = {key: value for key, value in fields.model_dump(include=CONTEXT).items() if value}
-    asked = ReadOptions(level, fields.model, fields.direction, context)
+    asked = ReadOptions(
+        level, fields.model, fields.direction, context, fields.text_layer, fields.style
+    )
     route = route_of(asked, await _model_for(ctx, asked))
     if route in runner.blocked and not ctx.settings.shares_tasks:
         raise SpillgateError(Code.MODEL_UNAVAILABLE, runner.blocked[route])
@@ -136,6 +141,7 @@ async def submit(request: web.Request) -> web.Response:
         uploads,
         request.headers.get("Idempotency-Key"),
         ctx.job_options["caller"],
+        fields.password or password_of(request, {}),
     )
     runner.wake()
     return json_reply(
@@ -152,6 +158,9 @@ async def submit(request: web.Request) -> web.Response:
 async def _read_submission(ctx: RequestContext) -> tuple[TaskRequest, list[bytes]]:
     request = ctx.request
     query = {name: value for name, value in request.query.items() if value}
+    if "password" in query:
+        text = "a PDF's password goes in X-PDF-Password or in the body: proxies log the query"
+        raise SpillgateError(Code.INVALID_REQUEST, text)
     if request.content_type == "multipart/form-data":
         form = await read_form(ctx)
         uploads = form.pop("file", [])

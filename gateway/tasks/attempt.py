@@ -13,6 +13,7 @@ from gateway.services import Services
 from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.results import result_of
+from gateway.tasks.store import PASSWORD
 from spillgate import Code, SpillgateError
 from spillgate.documents.page import failed_page, raise_if_all_failed
 from spillgate.documents.ranges import select
@@ -82,6 +83,8 @@ class Attempt:
     async def run(self) -> dict[str, Any]:
         """The task's result. A file or a page that fails is reported in its place."""
         self._pages = await persistently(partial(self._leases.pages, self._claim))
+        if password := await persistently(partial(self._leases.file, self._claim, PASSWORD)):
+            self._reader.password = password.decode()
         unopened, other_tasks = deque(range(len(self._counts))), self._reader.elsewhere
         self._reader.elsewhere = lambda: len(unopened) + other_tasks()
 
@@ -92,7 +95,8 @@ class Attempt:
         await together(work() for _ in range(min(self._reader.window, len(self._counts))))
         pages = [self._pages[key] for key in sorted(self._pages)]
         raise_if_all_failed(pages)
-        return await self._services.off_loop(result_of, pages, self._claim.request.wish.level)
+        asked = self._claim.request.wish
+        return await self._services.off_loop(result_of, pages, asked.level, asked.style)
 
     async def _read_file(self, position: int) -> None:
         resources = _TaskResources(self._services)

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 THREADS = 4
 _MIGRATION_LOCK = 0x5711_6A7E
+_HELD_A_SECRET = "held a secret"
 _migrating = threading.Lock()  # Alembic keeps its context in a global
 
 
@@ -85,10 +86,15 @@ class Database:
             raise SpillgateError(Code.STORE_UNAVAILABLE, text, retry_after=2) from None
 
     def _transact(self, step: Callable[[sa.Connection], T], begin: str) -> T:
-        with self._engine.begin() as connection:
-            if self._sqlite:  # a reader that turns writer would fail at once, not wait
-                connection.exec_driver_sql(begin)
-            return step(connection)
+        with self._engine.connect() as connection:
+            with connection.begin():
+                if self._sqlite:  # a reader that turns writer would fail at once, not wait
+                    connection.exec_driver_sql(begin)
+                outcome = step(connection)
+            if connection.info.pop(_HELD_A_SECRET, False) and self._sqlite:
+                with suppress(sa.exc.DBAPIError):  # the transaction stands all the same
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            return outcome
 
     def _migrate(self, connection: sa.Connection) -> None:
         """Nodes that start together take turns, and the later ones find nothing to do."""
@@ -107,7 +113,13 @@ class Database:
                 command.upgrade(alembic, "head")
 
 
+def leave_no_trace(connection: sa.Connection) -> None:
+    """After this transaction, empty SQLite's log, which still has the rows that it deleted."""
+    connection.info[_HELD_A_SECRET] = True
+
+
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")  # an acknowledged task survives a power cut
+    connection.execute("PRAGMA secure_delete = ON")
     connection.execute("PRAGMA journal_size_limit = 67108864")

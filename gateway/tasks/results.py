@@ -6,7 +6,8 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from spillgate.documents import page as documents
-from spillgate.documents.page import Level, joined
+from spillgate.documents.formats import as_text, without_typography
+from spillgate.documents.page import Level, Style
 from spillgate.operations.read import Page
 
 
@@ -36,7 +37,7 @@ class TaskResult(TypedDict):
     pages: list[documents.Page | documents.FailedPage]
 
 
-def result_of(pages: Sequence[Page], level: Level) -> dict[str, Any]:
+def result_of(pages: Sequence[Page], level: Level, style: Style = "pages") -> dict[str, Any]:
     def gathered(key: str) -> list[dict[str, Any]]:
         return [
             {**item, "page": page["page"], "file": page["file"]}
@@ -45,12 +46,12 @@ def result_of(pages: Sequence[Page], level: Level) -> dict[str, Any]:
         ]
 
     return {
-        "text": joined(pages, "text" if level == "min" else "markdown"),
+        "text": as_text(pages, "text" if level == "min" else "markdown", style),
         "layout_info": None if level == "min" else gathered("blocks"),
         "entities": gathered("entities") if level == "max" else None,
         "regions": gathered("regions") if level == "max" else None,
         "warnings": [_placed(page, note, len(pages)) for page in pages for note in _notes(page)],
-        "pages": pages,
+        "pages": without_typography(pages),
     }
 
 

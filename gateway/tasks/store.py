@@ -12,7 +12,7 @@ import msgspec
 import sqlalchemy as sa
 
 from gateway.tasks import tables
-from gateway.tasks.database import Database
+from gateway.tasks.database import Database, leave_no_trace
 from gateway.tasks.tables import tasks
 from spillgate import Code, SpillgateError
 from spillgate.operations.read_options import ReadOptions
@@ -20,6 +20,8 @@ from spillgate.settings.schema import Tasks as TaskSettings
 
 PENDING, PROCESSING, COMPLETED, FAILED = "pending", "processing", "completed", "failed"
 UNFINISHED = tasks.c.status.in_([PENDING, PROCESSING])
+# A PDF's password has this position among the task's files, so that it is deleted with them.
+PASSWORD = -1
 
 
 class Request(msgspec.Struct):
@@ -59,6 +61,7 @@ class TaskStore:
         uploads: Sequence[bytes] = (),
         idempotency_key: str | None = None,
         caller: str | None = None,
+        password: str | None = None,
     ) -> Task:
         """A key that this owner has used before returns the task that it made."""
         key = fingerprint = None
@@ -93,7 +96,8 @@ class TaskStore:
                     pages_done=0,
                 )
             )
-            for position, data in enumerate(uploads):
+            secret = {PASSWORD: password.encode()} if password else {}
+            for position, data in (dict(enumerate(uploads)) | secret).items():
                 db.execute(
                     tables.files.insert().values(task_id=task_id, position=position, data=data)
                 )
@@ -161,6 +165,9 @@ def end(db: sa.Connection, which: sa.ColumnElement[bool], outcome: Any, code: st
                 lease=None,
             )
         )
+        secret = (tables.files.c.task_id == task_id) & (tables.files.c.position == PASSWORD)
+        if db.execute(tables.files.delete().where(secret)).rowcount:
+            leave_no_trace(db)
         for table in (tables.files, tables.pages):
             db.execute(table.delete().where(table.c.task_id == task_id))
     return bool(ids)
@@ -177,7 +184,7 @@ def count(db: sa.Connection, which: sa.ColumnElement[bool]) -> int:
 
 def _fingerprint(request: Request, uploads: Sequence[bytes]) -> str:
     files = [hashlib.sha256(data).hexdigest() for data in uploads]
-    asked = [request.wish, request.urls, request.pages, files]
+    asked = [request.wish.identity(), request.urls, request.pages, files]
     return hashlib.sha256(msgspec.json.encode(asked, order="sorted")).hexdigest()
 
 

@@ -10,6 +10,8 @@ from spillgate.cli import flags
 
 Format = StrEnum("Format", ["text", "markdown", "json"])
 Level = StrEnum("Level", ["min", "middle", "max"])
+Style = StrEnum("Style", ["pages", "document"])
+TextLayer = StrEnum("TextLayer", ["auto", "never"])
 Direction = StrEnum("Direction", ["auto", "horizontal", "vertical"])
 
 
@@ -39,6 +41,18 @@ def ocr(
     config: flags.Config = None,
     state_dir: flags.StateDir = None,
     models_dir: flags.ModelsDir = None,
+    style: Annotated[
+        Style | None,
+        typer.Option(
+            help="document joins the pages, less their running heads.", show_default="pages"
+        ),
+    ] = None,
+    text_layer: Annotated[
+        TextLayer | None, typer.Option(help="never reads a PDF's pixels.", show_default="auto")
+    ] = None,
+    password: Annotated[
+        str | None, typer.Option(help="For PDFs that need one.", envvar="PDF_PASSWORD")
+    ] = None,
 ) -> None:
     """Read the text in pictures and PDFs.
 
@@ -54,6 +68,7 @@ def ocr(
         flags.fail("--boxes needs a folder to draw in; name one with --output", 2)
     level = level or (Level.middle if format == Format.markdown else Level.min)
     given = {"level": level, "direction": direction, "pages": pages, "model": model}
+    given |= {"style": style, "text_layer": text_layer}
     query = {name: str(value) for name, value in given.items() if value}
     settings = flags.settings_from(config=config, state_dir=state_dir, models_dir=models_dir)
-    run(Reading(files, output, format, boxes, query), settings, url, key, overwrite)
+    run(Reading(files, output, format, boxes, query, password), settings, url, key, overwrite)

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from spillgate.client.calls import JobOptions, StateDir, broker_address, submission
 from spillgate.client.documents import File, ReadArguments, stream_pages
 from spillgate.client.session import PING_SECONDS, SLOW_COPY_BYTES, Call, Session
-from spillgate.documents.page import Document, document
+from spillgate.documents.formats import Reading, as_json, in_order
 from spillgate.errors import Code, SpillgateError
 from spillgate.protocol import wire
 from spillgate.protocol.keys import read_keys
@@ -83,10 +83,11 @@ class AsyncClient:
 
         return (await inpaint(self, Masked(image, mask, options), model, job, Resources())).image
 
-    async def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Document:
+    async def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Reading:
         """Read a picture, a PDF or a TIFF, as a path or bytes. Returns the document of /v1/ocr."""
         async with aclosing(self.read_pages(file, **arguments)) as pages:
-            return document([page async for page in pages])
+            read = in_order([page async for page in pages])
+        return await asyncio.to_thread(as_json, read, arguments.get("style", "pages"))
 
     def read_pages(
         self, file: File, **arguments: Unpack[ReadArguments]

@@ -17,7 +17,7 @@ from spillgate.client.bridge import InThisThread, LoopThread
 from spillgate.client.calls import JobOptions, StateDir, broker_address, submission
 from spillgate.client.documents import File, ReadArguments
 from spillgate.client.session import Call, Session
-from spillgate.documents.page import Document, document
+from spillgate.documents.formats import Reading, as_json, in_order
 from spillgate.errors import Code, SpillgateError
 from spillgate.protocol import wire
 from spillgate.protocol.keys import read_keys
@@ -99,9 +99,11 @@ class Client:
         here = InThisThread(self)
         return here.run(inpaint(here, Masked(image, mask, options), model, job, here)).image
 
-    def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Document:
+    def read(self, file: File, **arguments: Unpack[ReadArguments]) -> Reading:
         """Read a picture, a PDF or a TIFF, as a path or bytes. Returns the document of /v1/ocr."""
-        return document(self.read_pages(file, **arguments))
+        return as_json(
+            in_order(self.read_pages(file, **arguments)), arguments.get("style", "pages")
+        )
 
     def read_pages(
         self, file: File, **arguments: Unpack[ReadArguments]

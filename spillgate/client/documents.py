@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from spillgate.catalog import LEVELS, Catalog
+from spillgate.catalog import Catalog
 from spillgate.client.calls import JobOptions
-from spillgate.documents.page import Direction, Level
+from spillgate.documents.page import Direction, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN, select
 from spillgate.errors import Code, SpillgateError
 
 if TYPE_CHECKING:
     from spillgate.client.asynchronous import AsyncClient
+
+_CHOICES = {"level": Level, "direction": Direction, "style": Style, "text_layer": TextLayer}
 
 File = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -28,6 +30,9 @@ class ReadArguments(JobOptions, total=False):
     direction: Direction
     model: str | None
     context: Mapping[str, str]
+    style: Style
+    text_layer: TextLayer
+    password: str | None
 
 
 @dataclass
@@ -79,13 +84,14 @@ async def _read(
     from spillgate.operations.resources import Resources
 
     job: Any = dict(arguments)
-    level, direction = job.pop("level", "min"), job.pop("direction", "auto")
-    asked = ReadOptions(level, job.pop("model", None), direction, dict(job.pop("context", {})))
+    chosen = {name: job.pop(name) for name in _CHOICES if name in job}
+    asked = ReadOptions(model=job.pop("model", None), context={**job.pop("context", {})}, **chosen)
+    password = job.pop("password", None)
     pages, timeout = job.pop("pages", None), job.pop("timeout", None)
     pages = None if pages is None else str(pages)
     if unknown := job.keys() - JobOptions.__optional_keys__:
         raise TypeError(f"read() got an unexpected keyword argument '{min(unknown)}'")
-    _check(level, direction, pages)
+    _check(chosen, pages)
 
     async def load() -> bytes:
         if isinstance(file, str | os.PathLike):
@@ -97,6 +103,7 @@ async def _read(
             reader = await Reader.choose(
                 client, Catalog.from_stats(await client.models()), asked, job
             )
+            reader.password = password
             await read(reader, load, _Queued(pages, ended), Resources())
     except TimeoutError:
         if not limit.expired():
@@ -111,13 +118,11 @@ def _copied(file: bytearray | memoryview) -> bytes:
     return bytes(file)
 
 
-def _check(level: str, direction: str, pages: str | None) -> None:
-    if level not in LEVELS:
-        fault = f"level is {', '.join(LEVELS)}, not {level!r}"
-    elif direction not in get_args(Direction):
-        fault = f"direction is {', '.join(get_args(Direction))}, not {direction!r}"
-    elif pages is not None and not re.fullmatch(PAGES_PATTERN, pages):
-        fault = f"pages takes ranges such as '1-3,7,10-', not {pages[:80]!r}"
-    else:
-        return
-    raise SpillgateError(Code.INVALID_REQUEST, fault)
+def _check(chosen: dict[str, str], pages: str | None) -> None:
+    for name, value in chosen.items():
+        if value not in (allowed := get_args(_CHOICES[name])):
+            text = f"{name} is {', '.join(allowed)}, not {value!r}"
+            raise SpillgateError(Code.INVALID_REQUEST, text)
+    if pages is not None and not re.fullmatch(PAGES_PATTERN, pages):
+        text = f"pages takes ranges such as '1-3,7,10-', not {pages[:80]!r}"
+        raise SpillgateError(Code.INVALID_REQUEST, text)

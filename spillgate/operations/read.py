@@ -43,6 +43,7 @@ class Reader:
     picture: Callable[[Array], Awaitable[str]] | None = None  # makes each page's `image`
     timings: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # summed
     catalog: Catalog = field(default_factory=Catalog)
+    password: str | None = field(default=None, repr=False)  # of any PDF that needs one
 
     @classmethod
     async def choose(
@@ -52,6 +53,20 @@ class Reader:
         model = asked.choose(catalog)
         window = (await client.check(model))["capacity"] + AHEAD
         return cls(client, model, asked, job, window, asyncio.Semaphore(window), catalog=catalog)
+
+    @property
+    def for_renderer(self) -> dict[str, Any]:
+        asked, declared = self.wish, self.catalog.get(self.model)
+        params: dict[str, Any] = {"password": self.password} if self.password else {}
+        if asked.text_layer == "auto" and declared and declared.yields_to_text_layer:
+            params |= {
+                "text_layer": True,
+                "level": declared.level_for(asked.level),
+                "direction": asked.direction,
+                "typography": asked.style == "document",
+                "image": self.picture is not None,
+            }
+        return params
 
     async def read(
         self, source: Source, numbers: Sequence[int], on_page: Callable[[Page], Awaitable[None]]
@@ -63,21 +78,32 @@ class Reader:
             options.setdefault("priority", "bulk")
 
         async def read_one(number: int) -> Page:
-            nonlocal unsent
-            started = time.monotonic()
+            started, sent = time.monotonic(), False
+
+            def leave_the_backlog() -> None:
+                nonlocal unsent, sent
+                if not sent:
+                    unsent, sent = unsent - 1, True
+                    self.timings["decode"] += time.monotonic() - started
+
+            async def ocr(image: Array) -> Page:
+                leave_the_backlog()
+                backlog = unsent + self.elsewhere() + options.get("backlog", 0)
+                job: JobOptions = {**options, "backlog": backlog}
+                options["admitted"] = True  # a document is refused at its first page, or not at all
+                result = await self.client.infer(self.model, {"image": image}, params, **job)
+                self.timings["queue"] += result.waiting
+                self.timings["model"] += result.running
+                return result.data
+
             try:
-                image = await source.image(number)
+                data, image = await source.read(number, ocr)
             finally:
-                unsent -= 1
-            self.timings["decode"] += time.monotonic() - started
-            backlog = unsent + self.elsewhere() + options.get("backlog", 0)
-            job: JobOptions = {**options, "backlog": backlog}
-            options["admitted"] = True  # a document is refused at its first page, or not at all
-            result = await self.client.infer(self.model, {"image": image}, params, **job)
-            self.timings["queue"] += result.waiting
-            self.timings["model"] += result.running
-            page = {"page": number, **result.data}
-            if self.picture:
+                leave_the_backlog()
+            page = {"page": number, **data}
+            if page.get("source", "ocr") != "ocr":
+                page["model"] = self.model
+            if self.picture and image is not None:
                 page["image"] = await self.picture(image)
             return page
 
@@ -112,7 +138,9 @@ async def read(
     reader: Reader, file: Callable[[], Awaitable[bytes]], pages: Pages, resources: Resources
 ) -> None:
     """Read a picture, a PDF or a TIFF. Its bytes are let go of once the engines have them."""
-    opening = open_source(reader.client, reader.catalog, await file(), reader.options, resources)
+    opening = open_source(
+        reader.client, reader.catalog, await file(), reader.options, resources, reader.for_renderer
+    )
     async with opening as source:
         numbers = pages.choose(source.count)
         resources.reserve(source.page_bytes * min(reader.window, len(numbers)))

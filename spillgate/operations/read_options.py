@@ -1,11 +1,11 @@
 """What a caller asks of a reading, and what that means for the model that reads."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from spillgate.catalog import PROMPT, Catalog, Declaration, declaration_of
-from spillgate.documents.page import Level
+from spillgate.documents.page import Level, Style, TextLayer
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,17 @@ class ReadOptions:
     model: str | None = None
     direction: str = "auto"
     context: dict[str, str] = field(default_factory=dict)  # for a vision model's prompts
+    text_layer: TextLayer = "auto"
+    style: Style = "pages"
 
     @property
     def prompted(self) -> bool:
         return bool(self.context.get(PROMPT))
+
+    def identity(self) -> dict[str, Any]:
+        """What makes two requests the same. A field added later counts only where it is set."""
+        first, usual = ("level", "model", "direction", "context"), asdict(ReadOptions())
+        return {k: value for k, value in asdict(self).items() if k in first or value != usual[k]}
 
     def choose(self, enabled: Iterable[str]) -> str:
         """The model, from a catalog or from names."""

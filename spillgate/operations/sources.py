@@ -1,6 +1,6 @@
-"""A file as a sequence of page images. A PDF's and a TIFF's are made by an engine."""
+"""A file as a sequence of pages. An engine renders a PDF's or a TIFF's, or gives their text."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
 
@@ -17,12 +17,15 @@ from spillgate.pictures import is_pdf, open_picture, read_picture
 from spillgate.pictures.decoding import decoding
 from spillgate.result import Array, Result
 
+Ocr = Callable[[Array], Awaitable[dict[str, Any]]]
+
 
 class Source(Protocol):
     count: int
     page_bytes: int  # what each page takes while it is in flight, beyond what is reserved
 
-    async def image(self, number: int) -> Array: ...
+    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
+        """The page, and its image unless none was needed. `ocr` is called for what needs it."""
 
 
 class _Picture:
@@ -33,8 +36,9 @@ class _Picture:
         self._resources = resources
         self._picture = picture
 
-    async def image(self, number: int) -> Array:
-        return await self._resources.off_loop("decode", self._decode)
+    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
+        image = await self._resources.off_loop("decode", self._decode)
+        return await ocr(image), image
 
     def _decode(self) -> Array:
         with self._picture as picture:
@@ -45,31 +49,54 @@ class _Paged:
     count = 0
     page_bytes = 12 << 20  # A4, as it is rendered
 
-    def __init__(self, client: AsyncClient, catalog: Catalog, file: Array, job: JobOptions) -> None:
+    def __init__(
+        self,
+        client: AsyncClient,
+        catalog: Catalog,
+        file: Array,
+        job: JobOptions,
+        params: Mapping[str, Any],
+    ) -> None:
         self._client = client
         self._model = catalog.renderer()
-        self._finds_offsets = "find_offsets" in catalog[self._model].parameters
+        self._declared = catalog[self._model].parameters
+        self._params = params
         self._offsets: list[int] | None = None  # so that no page is searched for from the first
         self._inputs = {"file": file}
         # A page costs the same to render whatever the size of its file.
         self._job: JobOptions = {**job, "cost": 4.0, "admitted": True}
 
     async def open(self) -> None:
-        about = (await self._ask({"find_offsets": True} if self._finds_offsets else {})).data
+        about = (await self._ask(find_offsets=True)).data
         self.count, self._offsets = about["pages"], about.get("offsets")
 
-    async def image(self, number: int) -> Array:
+    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
         offset = {"offset": self._offsets[number - 1]} if self._offsets else {}
-        return (await self._ask({"page": number, **offset})).tensors["image"]
+        answer = await self._ask(page=number, **offset)
+        if "unread" in answer.tensors:
+            answer = await self._ask(page=number, read=await ocr(answer.tensors.pop("unread")))
+        if "page" in answer.data:
+            return answer.data["page"], answer.tensors.get("image")
+        page = {"source": "ocr", **await ocr(answer.tensors["image"])}
+        if warnings := answer.data.get("warnings"):
+            page["warnings"] = [*warnings, *page.get("warnings", ())]
+        return page, answer.tensors["image"]
 
-    async def _ask(self, params: dict[str, Any]) -> Result:
-        return await self._client.infer(self._model, self._inputs, params, **self._job)
+    async def _ask(self, **params: Any) -> Result:
+        taken = {k: v for k, v in {**self._params, **params}.items() if k in self._declared}
+        return await self._client.infer(self._model, self._inputs, taken, **self._job)
 
 
 @asynccontextmanager
 async def open_source(
-    client: AsyncClient, catalog: Catalog, data: bytes, job: JobOptions, resources: Resources
+    client: AsyncClient,
+    catalog: Catalog,
+    data: bytes,
+    job: JobOptions,
+    resources: Resources,
+    params: Mapping[str, Any],
 ) -> AsyncIterator[Source]:
+    """`params` are for the renderer, which gets those that it declares."""
     if not is_pdf(data) and (
         picture := await resources.off_loop("decode", _single, data, resources.max_pixels)
     ):
@@ -81,7 +108,7 @@ async def open_source(
     try:
         await resources.off_loop("decode", np.copyto, file, np.frombuffer(data, np.uint8))
         del data
-        paged = _Paged(client, catalog, file, job)
+        paged = _Paged(client, catalog, file, job, params)
         await paged.open()
         yield paged
     finally:

@@ -27,6 +27,7 @@ class Declared(TypedDict):
     parameters: list[str]
     other_parameters: bool
     outputs: dict[str, TensorShape] | None
+    yields_to_text_layer: bool
 
 
 class ModelSummary(TypedDict):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,17 @@ def save(page: Page, image_url: str, target: Path, figures: bool, boxes: bool) -
         left, top, right, bottom = (round(int(corner) * scale) for corner in corners)
         name = f"page-{number}-{kind}-{'-'.join(corners)}.png"
         _write(image.crop((left, top, max(right, left + 1), max(bottom, top + 1))), folder / name)
-        return f"![{kind}]({quote(bytes(Path(folder.name, name)))})"
+        return f"![{kind}]({link_to(target)}/{name})"
 
     if figures and "markdown" in page:
         page["markdown"] = _FIGURE.sub(cut, page["markdown"])
     if boxes:
         _write(_with_boxes(image, page, scale), folder / f"page-{number}-boxes.jpg")
+
+
+def link_to(target: Path) -> str:
+    """The folder of a document's pictures, as the start of a link in it."""
+    return quote(os.fsencode(_folder(target).name))
 
 
 def has_boxes(target: Path) -> bool:

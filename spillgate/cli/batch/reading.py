@@ -20,7 +20,8 @@ from spillgate.cli.batch.job import Item
 from spillgate.cli.http import Server
 from spillgate.cli.sanitize import sanitize
 from spillgate.cli.terminal import remark
-from spillgate.documents.page import Level, as_file, joined
+from spillgate.documents.formats import Kind, as_file, as_json
+from spillgate.documents.page import Level, Style
 from spillgate.documents.ranges import PAGES_PATTERN
 from spillgate.launch.survey import catalog_of
 from spillgate.settings import Settings
@@ -39,11 +40,13 @@ class Reading:
         kind: str,
         boxes: bool,
         query: dict[str, str],
+        password: str | None = None,
     ) -> None:
         pages = query.get("pages", "").replace(" ", "")
         if "pages" in query and not re.fullmatch(PAGES_PATTERN, query["pages"]):
             flags.fail(f"--pages takes ranges such as 1-3,7,10-, not '{query['pages']}'", 2)
         self.output, self._kind, self._boxes = output, kind, boxes
+        self._password, self._style = password, cast(Style, query.get("style", "pages"))
         self._figures = bool(output) and kind == "markdown"
         self._query = query | ({"images": "true"} if boxes or self._figures else {})
         found = files.gather(paths, {*files.PICTURES, ".pdf"}, avoid=[output])
@@ -90,7 +93,11 @@ class Reading:
             flags.fail(error.message, 2)
 
     async def do(self, server: Server, item: Item, report: Callable[[float], None]) -> None:
-        body = io.BytesIO(await asyncio.to_thread(item.source.read_bytes))
+        body: io.BytesIO | aiohttp.FormData = io.BytesIO(
+            await asyncio.to_thread(item.source.read_bytes)
+        )
+        if self._password:  # a header would lose the spaces at its ends
+            body = aiohttp.FormData({"file": body, "password": self._password})
         pages: list[Page] = []
         async with server.request(
             "POST", "v1/ocr", params=self._query, data=body, headers=NDJSON
@@ -104,7 +111,7 @@ class Reading:
                 report(len(pages) / int(reply.headers["X-Pages"]))
                 self._warn(item, page)
         failed = [page for page in pages if "error" in page]
-        text, kept = self._render(item, pages), ""
+        text, kept = await asyncio.to_thread(self._render, item, pages), ""
         if item.target:
             partial = item.target.with_name(f"{item.target.name}.partial")
             await asyncio.to_thread(files.write, partial if failed else item.target, text.encode())
@@ -135,10 +142,10 @@ class Reading:
 
     def _render(self, item: Item, pages: list[Page]) -> str:
         if self._kind == "json":
-            whole = joined(pages, "text")
             named = {} if item.target else {"file": str(item.source)}
-            return json.dumps(named | {"text": whole, "pages": pages}, ensure_ascii=False) + "\n"
-        return as_file(pages, self._kind)
+            return json.dumps({**named, **as_json(pages, self._style)}, ensure_ascii=False) + "\n"
+        folder = assets.link_to(item.target) if item.target else ""
+        return as_file(pages, cast(Kind, self._kind), self._style, folder)
 
     def _warn(self, item: Item, page: Page) -> None:
         """Each warning once: most are about the model, and come with every page."""
