@@ -17,12 +17,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from engines.ocr import Ocr
 from spillgate import SpillgateError
 from spillgate.protocol.keys import make_client_key
 from spillgate.settings import load_settings
 from tests.docs.pages import blocks
 from tests.scripted import Stage
 from tests.server import ROOT, Server, free_port, wait_until
+
+
+def write_scan(folder):
+    first, *rest = (Image.new("P", (64, 64), (grey,) * 3) for grey in (10, 20, 30))
+    first.save(folder / "scan.pdf", save_all=True, append_images=rest)
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +39,7 @@ def documented(tmp_path_factory):
     pools = {"cv2": {"engines": 1}, "ocr": stage.reader(), "pdf": {"engines": 1}}
     remote = {"listen": f"tcp://127.0.0.1:{free_port()}", "keys_dir": folder / "keys"}
     make_client_key(remote["keys_dir"], "laptop")
+    write_scan(folder)
     with Server(folder, {"models": list(pools), "pools": pools, "remote": remote}) as server:
         server.stage, server.remote = stage, remote
         yield server
@@ -59,7 +66,7 @@ def printed_as_promised(code, output):
 
 def test_the_example_model_runs_as_its_page_tells(tmp_path, run, capsys):
     page = "adding-a-model.md"
-    (model, caller), (entry,), (command,) = (blocks(page, k) for k in ("python", "toml", "sh"))
+    (model, caller), (entry, _), (command,) = (blocks(page, k) for k in ("python", "toml", "sh"))
     assert (ROOT / "examples/deskew.py").read_text().endswith(model)
     assert (ROOT / "examples/spillgate.toml").read_text() == entry
     program, verb, *flags = shlex.split(command)
@@ -76,6 +83,21 @@ def test_the_example_model_runs_as_its_page_tells(tmp_path, run, capsys):
                 client.infer("deskew", level, {"max_degrees": 90})
 
 
+def test_a_built_in_class_under_another_name_reads_only_when_named(tmp_path):
+    _, content = blocks("adding-a-model.md", "toml")
+    (file := tmp_path / "spillgate.toml").write_text(content)
+    settings = load_settings({"SPILLGATE_CONFIG": str(file)})
+    assert settings.expected.readers_at("min") == ["ocr", "structure", "korean"]
+    assert settings.expected.reader("min", "korean") == "korean"
+    Ocr.Options.model_validate(settings.pool("korean").options)
+
+
+def test_the_python_api_page(documented, run, capsys):
+    code = "\n".join(blocks("python-api.md", "python"))
+    run(documented, code)
+    assert printed_as_promised(code, capsys.readouterr().out)
+
+
 def test_the_client_page(documented, run, capsys):
     documented.stage.open("pages")
     code = "\n".join(blocks("client.md", "python"))
@@ -83,7 +105,10 @@ def test_the_client_page(documented, run, capsys):
     code = code.replace("laptop.json", str(documented.remote["keys_dir"] / "laptop.json"))
     made = run(documented, code)
 
-    assert printed_as_promised(code, capsys.readouterr().out)
+    output = capsys.readouterr().out
+    assert printed_as_promised(code, output)
+    assert made["text"] == "grey 10\n\ngrey 20\n\ngrey 30"
+    assert {"1 grey 10", "2 grey 20", "3 grey 30"} <= set(output.splitlines())
     assert made["image"].min() == 0 and made["clean"].min() > 190
     assert made["result"].tensors["image"].min() > 190
     assert [page["text"] for page in (made["page"], *made["pages"])] == ["grey 200"] * 3
@@ -104,8 +129,7 @@ def shell(documented, tmp_path):
     photo[24:32, 24:32], mask[16:48, 16:48] = 0, 255
     Image.fromarray(photo).save(tmp_path / "photo.jpg", quality=100)
     Image.fromarray(mask).save(tmp_path / "mask.png")
-    first, *rest = (Image.new("P", (64, 64), (grey,) * 3) for grey in (10, 20, 30))
-    first.save(tmp_path / "scan.pdf", save_all=True, append_images=rest)
+    write_scan(tmp_path)
 
     def shell(route, *programs):
         if missing := [name for name in ("curl", *programs) if not shutil.which(name)]:

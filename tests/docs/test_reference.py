@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from importlib import import_module
 from typing import get_args
 from urllib.parse import unquote
 
@@ -16,7 +17,10 @@ from gateway.http import access, bodies
 from gateway.routes import infer, iopaint, ocr, tasks
 from gateway.services import SERVICES
 from spillgate import AsyncClient, Client, Code, SpillgateError, cli
-from spillgate.client.calls import JobOptions
+from spillgate.aliases import MODULES
+from spillgate.catalog import BUILT_IN
+from spillgate.client.documents import ReadArguments
+from spillgate.launch.probe import IMPORT_SECONDS
 from spillgate.operations import crops as inpainting
 from spillgate.protocol import wire
 from spillgate.settings import Pool, Settings
@@ -150,6 +154,7 @@ def test_every_field_of_the_stats_and_of_health_is_listed(shared):
     stats, health = (shared.http(path).json() for path in ("/v1/stats", "/health"))
     parts = [stats[key] for key in ("broker", "shm", "inpaint")]
     parts += [stats, stats["engines"][0], stats["models"]["cv2"], stats["gateways"]["gateway"]]
+    parts += [stats["models"]["cv2"]["declaration"]]
     assert set().union(*parts) - spans(section("operations.md", "Stats")) == set()
     fields = {*health, *health["models"]["cv2"], *health["inpaint"], *get_args(wire.EngineState)}
     assert fields - spans(section("operations.md", "Health and readiness")) == set()
@@ -168,7 +173,7 @@ def public_names(cls):
 
 
 def test_every_method_and_keyword_of_the_clients_is_listed():
-    words = {*JobOptions.__annotations__, *inspect.signature(Client).parameters}
+    words = {*ReadArguments.__annotations__, *inspect.signature(Client).parameters}
     words |= public_names(Client) | public_names(AsyncClient)
     assert words - {span.partition("(")[0] for span in spans(text("client.md"))} == set()
 
@@ -176,6 +181,22 @@ def test_every_method_and_keyword_of_the_clients_is_listed():
 def test_every_method_and_attribute_of_a_model_is_listed():
     listed = {span.partition("(")[0] for span in spans(section("adding-a-model.md", "The class"))}
     assert public_names(Model) - listed == set()
+    assert f"{IMPORT_SECONDS} seconds" in " ".join(text("adding-a-model.md").split())
+
+
+def test_the_python_api_lists_all_that_is_exported_under_todays_names():
+    table = [row for row in rows(text("python-api.md")) if row[0] != "module"]
+    listed = {(module, name) for module, names, _ in table for name in names.split(", ")}
+    assert [each for each in listed if each[1] not in vars(import_module(each[0]))] == []
+    assert {module for module, _ in listed} & MODULES.keys() == set()
+    exported = {(m, n) for m in ("spillgate", "engines.model") for n in import_module(m).__all__}
+    exported |= {tuple(path.split(":")) for path in BUILT_IN.values()}
+    assert exported - listed == set()
+
+
+def test_only_one_page_says_what_has_never_run():
+    pages = [page.name for page in DOCS.glob("*.md") if re.search(r"\bn?ever run", text(page))]
+    assert pages == ["models.md"]
 
 
 def test_every_command_and_flag_is_listed():
@@ -192,7 +213,9 @@ def anchors(file):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))],
+    ids=lambda page: page.name,
 )
 def test_relative_links_resolve(page):
     broken = []
