@@ -10,6 +10,7 @@ empty one until work arrives. So import torch and its kind inside `load`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -168,10 +169,10 @@ class Model(ABC):
 
     def result_fingerprint(self) -> str | None:
         """A string that changes whenever its results may. Without one, they are never reused."""
-        weights = self.fingerprint_files()
-        if weights is None:
-            return None
-        return fingerprint(type(self), self.options.model_dump(), weights)
+        with suppress(OSError):  # a stray file that cannot be read is no reason not to serve
+            if (weights := self.fingerprint_files()) is not None:
+                return fingerprint(type(self), self.options.model_dump(), weights)
+        return None
 
     def load_warnings(self) -> Sequence[str]:
         """What its users should know of the way in which it loaded, such as a slower path."""

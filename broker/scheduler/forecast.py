@@ -30,6 +30,16 @@ def free_at(engine: Engine, pace: float) -> float | None:
     return max(run.stopped_at for run in engine.runs.values())
 
 
+def free_in(engine: Engine, pace: float, now: float) -> float:
+    """The same, in seconds from now."""
+    free = free_at(engine, pace)
+    return 0.0 if free is None else abs(free - now)
+
+
+def overflow_gains(lane: ModelQueue, engine: Engine, job: Job, now: float) -> bool:
+    return overflow_at(lane, engine, job, now) <= now
+
+
 def overflow_at(model_queue: ModelQueue, engine: Engine, job: Job, now: float) -> float:
     """`now`, if this idle overflow engine would finish `job` before the others got through to it.
 

@@ -153,6 +153,7 @@ def test_a_result_whose_bytes_are_not_there_fails_its_job(side, owner, fault):
     }[fault]
     error = side.report(end, done).error
     assert error.code == Code.INTERNAL_SERVER_ERROR and fault in error.message
+    assert done.tensors == {} and owner.store.usage() == (0, 0)
 
 
 def test_a_lost_engine_is_down_and_only_its_unreported_results_are_unlinked(side, store, owner):
@@ -201,6 +202,9 @@ def test_a_removed_engine_loses_its_results_and_its_exit_is_no_event(side, store
     side.engines.drop("e")
     assert store.usage() == (0, 0)
     assert side.report(end, done) is None
+    side.engines.hello(
+        end.peer, wire.Hello(end.peer.epoch, "e", 1, "m", "cpu", "primary", "stopping")
+    )
     end.hang_up(side.engines.housekeep)
     assert side.events[-1] == ev.EngineRemoved("e")
     assert side.engines.records.keys() == {"new", "unplanned"}

@@ -4,11 +4,12 @@ import inspect
 import json
 import os
 from enum import Enum
-from typing import Literal, get_args, get_origin, is_typeddict
+from typing import Literal, get_args, get_origin
 
 import msgspec
 import typer
 from pydantic import BaseModel, SecretStr
+from typing_extensions import is_typeddict
 
 from spillgate.cli import app
 from spillgate.settings import load_settings
