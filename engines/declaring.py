@@ -1,12 +1,13 @@
 """A model's class as the `Declaration` by which the other processes choose it."""
 
+from types import NoneType
 from typing import Any, get_args
 
 import msgspec
 import structlog
 
 from engines.model import Model
-from spillgate.catalog import LEVELS, Declaration, Role
+from spillgate.catalog import LEVELS, Declaration, Role, built_in_of
 from spillgate.documents.page import Level
 from spillgate.signature import Input
 
@@ -14,7 +15,7 @@ log = structlog.get_logger()
 
 
 def declaration(model: type[Model]) -> Declaration:
-    fields = model.Params.model_fields
+    fields, path = model.Params.model_fields, f"{model.__module__}:{model.__qualname__}"
     role = _valid(model, "role", Role | None)
     levels = _valid(model, "levels", tuple[Level, ...]) if role == "read" else ()
     if role == "read" and not levels:
@@ -23,9 +24,14 @@ def declaration(model: type[Model]) -> Declaration:
     return Declaration(
         role,
         levels,
-        tuple(field.alias or name for name, field in fields.items()),
+        tuple(
+            field.alias or name
+            for name, field in fields.items()
+            if field.annotation is not NoneType
+        ),
         model.Params.model_config.get("extra") != "forbid",
         _valid(model, "outputs", dict[str, Input] | None),
+        inherited=role is not None and "role" not in vars(model) and not built_in_of(path),
     )
 
 

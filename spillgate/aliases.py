@@ -28,7 +28,6 @@ MODULES = {
     "gateway.middleware": "gateway.http.middleware",
     "gateway.openapi": "gateway.http.openapi",
     "gateway.parsing": "gateway.http.parsing",
-    "gateway.reading": "spillgate.operations",
     "gateway.reading.pages": "spillgate.operations.read",
     "gateway.reading.routing": "spillgate.operations.read_options",
     "gateway.reading.sources": "spillgate.operations.sources",
@@ -54,6 +53,8 @@ MODULES = {
     "spillgate.tensors": "spillgate.protocol.tensors",
     "spillgate.wire": "spillgate.protocol.wire",
 }
+
+PACKAGES = {"gateway.reading"}  # whose every module has moved
 
 # By today's module. A name that has also moved is "module:name"; "Class.name" is a member's.
 NAMES = {
@@ -114,6 +115,8 @@ class _Finder(MetaPathFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name in PACKAGES:
+            return ModuleSpec(name, None, is_package=True)
         if name in MODULES:
             return ModuleSpec(name, _Moved())
         if name in NAMES and (spec := PathFinder.find_spec(name, path)) and spec.origin:

@@ -26,6 +26,7 @@ class Declaration(Struct, frozen=True):
     parameters: tuple[str, ...] = ()
     other_parameters: bool = False  # it takes those that it does not name, too
     outputs: dict[str, Input] | None = None
+    inherited: bool = False  # its role is a base class's, so it may be special in some way
 
     def takes(self, parameter: str) -> bool:
         return self.other_parameters or parameter in self.parameters
@@ -101,8 +102,9 @@ class Catalog(dict[str, Declaration]):
         return [name for name, declared in self.items() if declared.role == role]
 
     def serving(self) -> list[str]:
-        """Those that are of use by themselves, as a renderer is not."""
-        return [name for name, declared in self.items() if declared.role != "render"]
+        """All but the renderers that are there for the readers' sake."""
+        helpers = self.having("render") if self.having("read") else [RENDERER]
+        return [name for name in self if name not in helpers]
 
     def inpainters(self, chosen: str | None = None) -> list[str]:
         """The one that serves comes first, and then the one that may stand in for it."""
@@ -113,7 +115,7 @@ class Catalog(dict[str, Declaration]):
         if not (names := self.having("render")):
             text = f"no model renders PDFs and TIFFs; add {RENDERER} to --models"
             raise SpillgateError(Code.UNKNOWN_MODEL, text)
-        return names[0]
+        return min(names, key=lambda name: self[name].inherited)
 
     def readers_at(self, level: Level) -> list[str]:
         """The preferred first: built-in before others, a vision model, then the least work."""

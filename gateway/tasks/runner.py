@@ -19,9 +19,10 @@ from gateway.tasks.downloads import Downloader
 from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.store import Task, TaskStore
 from spillgate import Code, SpillgateError
-from spillgate.catalog import LEVELS, Catalog
+from spillgate.catalog import BUILT_IN, LEVELS, Catalog
 from spillgate.operations.read import AHEAD, NOT_THE_PAGES, Reader
 from spillgate.operations.read_options import ReadOptions
+from spillgate.operations.sources import RendererUnavailable
 from spillgate.protocol.stats import ModelSummary
 
 log = structlog.get_logger()
@@ -37,20 +38,28 @@ def route_of(wish: ReadOptions, model: str | None) -> str:
     return f"model:{model}" if wish.model or wish.prompted else wish.level
 
 
-def _routes(models: Mapping[str, ModelSummary]) -> dict[str, str]:
+def _routes(models: Mapping[str, ModelSummary], shared: bool) -> dict[str, str]:
     """The model that takes each route's tasks here."""
-    catalog = Catalog.from_stats(models)
-    by_level = {level: names[0] for level in LEVELS if (names := catalog.readers_at(level))}
-    return {
-        **{f"model:{name}": name for name in models},
-        **{str(k): v for k, v in by_level.items()},
-    }
+    catalog, routes = Catalog.from_stats(models), {f"model:{name}": name for name in models}
+    for level in LEVELS:
+        for name in catalog.readers_at(level):
+            # A special reader must not take the tasks that another node reads in the usual way.
+            if name in BUILT_IN or not (shared and catalog[name].inherited):
+                routes.setdefault(level, name)
+    return routes
 
 
 def _outage(models: Mapping[str, ModelSummary], name: str) -> str | None:
     if name in models and models[name]["state"] == "unavailable":
         return f"{name} is unavailable: {models[name]['problem']}"
     return None
+
+
+class _Parked(NamedTuple):
+    """A task that turned out to need a second model, which is unavailable."""
+
+    route: str
+    model: str
 
 
 class _Running(NamedTuple):
@@ -71,8 +80,7 @@ class TaskRunner:
         self._running: dict[str, _Running] = {}
         self._slots = WeakValueDictionary[tuple[str, str, int], asyncio.Semaphore]()
         self._backlog: Counter[str] = Counter()
-        # Tasks that turned out to need a second model, which is unavailable; and its name.
-        self._parked: dict[str, str] = {}
+        self._parked: dict[str, _Parked] = {}
         self._wake = asyncio.Event()
         self._changed = asyncio.Event()
         self._loops = [asyncio.create_task(loop) for loop in (self._claiming(), self._renewing())]
@@ -91,12 +99,16 @@ class TaskRunner:
         Their tasks wait: an engine tries again each minute, and an operator may mend the cause.
         """
         models = self._services.models
-        outages = {route: _outage(models, model) for route, model in _routes(models).items()}
+        outages = {
+            route: _outage(models, model)
+            for route, model in _routes(models, self._settings.shares_tasks).items()
+        }
         return {route: outage for route, outage in outages.items() if outage}
 
     def waiting_for(self, task: Task) -> str | None:
-        parked_on = self._parked.get(task.id, "")
-        return self.blocked.get(task.route) or _outage(self._services.models, parked_on)
+        parked = self._parked.get(task.id)
+        outage = _outage(self._services.models, parked.model) if parked else None
+        return self.blocked.get(task.route) or outage
 
     def wake(self) -> None:
         self._wake.set()
@@ -151,12 +163,13 @@ class TaskRunner:
             self._backlog, self._parked = Counter(), {}
             return
         models = self._services.models = await self._services.client.models(timeout=2)
-        self._parked = {id: m for id, m in self._parked.items() if _outage(models, m)}
-        routes = _routes(models)
+        self._parked = {id: p for id, p in self._parked.items() if _outage(models, p.model)}
+        runnable = Counter(pending) - Counter(parked.route for parked in self._parked.values())
+        routes = _routes(models, self._settings.shares_tasks)
         able = {r: m for r, m in routes.items() if models[m]["state"] in ("ready", "empty")}
         self._backlog = Counter()
         for route, model in able.items():
-            self._backlog[model] += pending.get(route, 0)
+            self._backlog[model] += runnable[route]
         room = {model: models[model]["capacity"] + AHEAD for model in able.values()}
         while not self._services.draining and (claim := await self._claim(able, room)):
             model = able[claim.route]
@@ -229,11 +242,11 @@ class TaskRunner:
 
     async def _park(self, claim: Claim, error: SpillgateError) -> bool:
         """Only opening a task's file shows that it needs the renderer, as a PDF does."""
-        if error.code == Code.MODEL_UNAVAILABLE:
+        if isinstance(error, RendererUnavailable):
             with suppress(SpillgateError):
                 models = self._services.models = await self._services.client.models(timeout=2)
                 if _outage(models, renderer := Catalog.from_stats(models).renderer()):
-                    self._parked[claim.id] = renderer
+                    self._parked[claim.id] = _Parked(claim.route, renderer)
         return claim.id in self._parked
 
     def _ended(self, task_id: str, _: object) -> None:

@@ -1,6 +1,7 @@
 """Running an operation, which is a coroutine, for a caller that blocks."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, Unpack
@@ -71,8 +72,9 @@ class LoopThread:
             while items := asyncio.run_coroutine_threadsafe(step(), self._loop).result():
                 yield items[0]
         finally:
-            self._loop.call_soon_threadsafe(self._leaving.set)
-            self._thread.join()
+            if not sys.is_finalizing():  # by then the thread can no longer run
+                self._loop.call_soon_threadsafe(self._leaving.set)
+                self._thread.join()
 
     def close_client(self) -> None:
         """From any thread. The stream then ends as cancelled."""

@@ -44,6 +44,7 @@ class Call:
     results: dict[int, Result] = field(default_factory=dict)
     started: float = field(default_factory=time.monotonic)
     issued: int = 0
+    begun: bool = False  # its first job has gone, by which the call is admitted or refused
     jobs: set[int] = field(default_factory=set)
 
     def remaining(self) -> float | None:
@@ -190,7 +191,9 @@ class Session:
             self.socket.connect(self._address)
 
     def _advance(self, call: Call) -> None:
-        while not call.ended and len(call.jobs) < WINDOW and call.issued < len(call.inputs):
+        while not call.ended and call.issued < len(call.inputs):
+            if len(call.jobs) >= (WINDOW if call.begun else 1):
+                break
             job_id = next(self._ids)
             self._jobs[job_id] = _Job(call, call.issued)
             call.jobs.add(job_id)
@@ -226,8 +229,12 @@ class Session:
             else:  # it has ended meanwhile, or is being sent to another broker
                 tensors.unlink(packed[0].values(), store)
 
+        def send_and_go_on(packed: Packed | Exception) -> None:
+            send(packed)
+            self._advance(call)
+
         if self.offload and sum(array.nbytes for array in inputs.values()) >= SLOW_COPY_BYTES:
-            self.offload(pack, send)
+            self.offload(pack, send_and_go_on)
         else:
             send(pack())
 
@@ -241,6 +248,7 @@ class Session:
     ) -> None:
         job = self._jobs[job_id]
         call, job.tensors = job.call, described
+        call.begun = True
         submit = replace(
             request,
             job=job_id,
@@ -264,6 +272,8 @@ class Session:
         for job_id in list(self._jobs):
             if job_id in self._jobs:  # one that cannot be sent ends its whole call
                 self._send(job_id)
+        for call in list(self._calls):
+            self._advance(call)
 
     def _done(self, done: wire.Done, frames: Sequence[Any]) -> None:
         try:

@@ -46,7 +46,7 @@ class EnginePlan(Struct, kw_only=True):
     gpu: Gpu | None = None
     gpu_least_mb: int = 0  # of its set-up
     gpu_claim_mb: int | None = None
-    frozen_seconds: float = 10
+    import_seconds: float = 60
     stuck_loading_seconds: float = 1800
 
 

@@ -36,7 +36,8 @@ def ending_of(name: str, unless: Callable[[], bool]) -> threading.Event:
     def watch() -> None:
         while "SUPERVISOR_SERVER_URL" in os.environ and not (ended.wait(0.5) or unless()):
             with suppress(OSError, Error):
-                if supervisor().getProcessInfo(name)["statename"] in ("EXITED", "FATAL"):
+                info = supervisor().getProcessInfo(name)
+                if info["start"] and info["statename"] in ("EXITED", "FATAL", "STOPPED"):
                     ended.set()
 
     threading.Thread(target=watch, daemon=True).start()

@@ -37,7 +37,7 @@ def template(settings: Settings, machine: Machine, model: str) -> EnginePlan:
         max_memory_mb=pool.max_memory_mb,
         grace_seconds=settings.server.grace_seconds,
         log_level=settings.log_level,
-        frozen_seconds=settings.scheduler.frozen_seconds,
+        import_seconds=settings.scheduler.import_seconds,
         stuck_loading_seconds=settings.scheduler.stuck_loading_seconds,
     )
     return on_card(engine, cards[0]) if cards and pool.device != "cpu" else engine

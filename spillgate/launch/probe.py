@@ -11,8 +11,6 @@ from spillgate.host.plan import Description, EnginePlan
 
 NOT_DOWNLOADED = "its weights are not downloaded yet"
 LOOK_SECONDS = 1
-# Importing a model and building it is meant to be cheap, and the other models wait for it.
-IMPORT_SECONDS = 100
 
 
 def describe(engine: EnginePlan) -> Description:
@@ -68,7 +66,7 @@ def _wait(child: "subprocess.Popen[bytes]", engine: EnginePlan, downloads: bool)
     """A download may take any time while it moves. An import may not, and must keep working."""
     question: bytes | None = msgspec.json.encode(engine)
     started = moved = time.monotonic()
-    longest, done = min(IMPORT_SECONDS, engine.stuck_loading_seconds), None
+    longest, done = min(2 * engine.import_seconds, engine.stuck_loading_seconds), None
     while True:
         with suppress(subprocess.TimeoutExpired):
             return child.communicate(question, LOOK_SECONDS)[0]
@@ -80,10 +78,11 @@ def _wait(child: "subprocess.Popen[bytes]", engine: EnginePlan, downloads: bool)
                 f"fetching its weights has stood still for {now - moved:.0f} s "
                 "(scheduler.stuck_loading_seconds). Check the network."
             )
-        if not downloads and (now - moved > 2 * engine.frozen_seconds or now - started > longest):
+        if not downloads and (now - moved > engine.import_seconds or now - started > longest):
             raise TimeoutError(
                 f"{engine.class_path} gave no answer in {now - started:.0f} s. Its import or its "
-                "constructor hangs, or is slow: leave heavy work to `load`."
+                "constructor hangs, or is slow: leave heavy work to `load`, or raise "
+                "scheduler.import_seconds."
             )
 
 

@@ -1,12 +1,13 @@
 """Ask every model what it needs, and plan the pools from the answers."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
-from spillgate.catalog import RENDERER, Catalog, built_in_of, declaration_of
+from spillgate.catalog import RENDERER, Catalog, Declaration, built_in_of, declaration_of
 from spillgate.host.machine import Gpu, Machine
 from spillgate.host.plan import Description, EnginePlan, ModelPlan
 from spillgate.launch import probe
@@ -74,14 +75,17 @@ def survey(settings: Settings, machine: Machine) -> dict[str, ModelPlan]:
     return Survey.take(settings, machine).plan()
 
 
-def catalog_of(settings: Settings) -> Catalog:
-    """With no server running. Only a user's own classes need asking."""
-    catalog = settings.expected
-    for name in catalog:
-        if not built_in_of(path := settings.class_of(name)):
+def catalog_of(settings: Settings, names: Iterable[str]) -> Catalog:
+    """With no server running. Of these models, only a user's own classes need asking."""
+
+    def declared(name: str) -> Declaration:
+        answer, path = None, settings.class_of(name)
+        if not built_in_of(path):
             answer = probe.describe(template(settings, Machine(1, 0), name)).declaration
-            catalog[name] = declaration_of(name, path, answer)
-    return catalog
+        return declaration_of(name, path, answer)
+
+    with ThreadPoolExecutor() as threads:
+        return Catalog(zip(names := list(names), threads.map(declared, names), strict=True))
 
 
 def describe(settings: Settings, machine: Machine, model: str) -> Description:

@@ -12,6 +12,7 @@ from shm import release
 from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
+from spillgate.errors import Code, SpillgateError
 from spillgate.operations.resources import Resources
 from spillgate.pictures import is_pdf, open_picture, read_picture
 from spillgate.pictures.decoding import decoding
@@ -23,6 +24,10 @@ class Source(Protocol):
     page_bytes: int  # what each page takes while it is in flight, beyond what is reserved
 
     async def image(self, number: int) -> Array: ...
+
+
+class RendererUnavailable(SpillgateError):
+    """`MODEL_UNAVAILABLE`, though not of the model that was asked for."""
 
 
 class _Picture:
@@ -63,7 +68,12 @@ class _Paged:
         return (await self._ask({"page": number, **offset})).tensors["image"]
 
     async def _ask(self, params: dict[str, Any]) -> Result:
-        return await self._client.infer(self._model, self._inputs, params, **self._job)
+        try:
+            return await self._client.infer(self._model, self._inputs, params, **self._job)
+        except SpillgateError as error:
+            if error.code == Code.MODEL_UNAVAILABLE:
+                raise RendererUnavailable(*error.args) from None
+            raise
 
 
 @asynccontextmanager

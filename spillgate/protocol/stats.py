@@ -27,6 +27,7 @@ class Declared(TypedDict):
     parameters: list[str]
     other_parameters: bool
     outputs: dict[str, TensorShape] | None
+    inherited: bool
 
 
 class ModelSummary(TypedDict):

@@ -156,6 +156,7 @@ class Scheduler(Section):
     frozen_seconds: float = Field(10, ge=1)
     stuck_seconds: PositiveFloat = 300
     stuck_loading_seconds: PositiveFloat = 1800
+    import_seconds: PositiveFloat = 60
 
 
 class Overflow(Section):

@@ -16,7 +16,9 @@ VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
 IMPORT_ALL = """
 for module, names in given.items():
     names = set(names) - {"log"}  # a module's logger is its own
-    for statement in [f"import {module}", *(f"from {module} import {name}" for name in names)]:
+    ways = ["from {} import {}".format(*module.rsplit(".", 1))] if "." in module else []
+    ways.append(f"import {module}")
+    for statement in [*ways, *(f"from {module} import {name}" for name in names)]:
         try:
             exec(statement, {})
         except ImportError as error:

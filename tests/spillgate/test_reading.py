@@ -137,3 +137,11 @@ async def test_a_job_too_large_to_send_fails_alone(shared):
         assert not other.done()
         other.cancel()
     shared.wait_until_idle()
+
+
+async def test_a_call_is_admitted_by_its_first_job_however_large_that_is(serve, stage):
+    server = serve({"echo": stage.pool()}, scheduler={"max_queued_jobs": 4})
+    inputs = [{"x": np.zeros(4 * SLOW_COPY_BYTES, np.uint8)}, *[{}] * 20]
+    async with server.async_client() as client:
+        for _ in range(2):  # before the broker's greeting, and after it
+            assert len(await client.infer_many("echo", inputs, {"seconds": 0.01})) == 21

@@ -47,7 +47,7 @@ def launcher_of(server):
 
 def test_a_declared_reader_gets_a_renderer_and_a_hung_import_keeps_nobody_waiting(serve, own):
     pools = {"hung": own(more="time.sleep(3600)"), "own": own()}
-    server = serve(pools, scheduler={"frozen_seconds": 2})
+    server = serve(pools, scheduler={"import_seconds": 5})
     assert "Its import or its constructor hangs" in server.model("hung")["problem"]
     assert server.http("/v1/ocr", document([1, 2])).json()["text"] == "read\n\nread"
     assert not any("describe" in process.cmdline() for process in server.processes())

@@ -60,7 +60,10 @@ class Filling:
         return bool(item.target and mask and files.is_up_to_date(item.target, item.source, mask))
 
     def models(self, settings: Settings) -> list[str]:
-        inpainters = catalog_of(settings).inpainters(settings.inpaint.model)
+        inpainters = settings.inpainters
+        if self._model in settings.pools or not (self._model or inpainters):  # perhaps a user's own
+            asked = catalog_of(settings, [self._model] if self._model else settings.enabled)
+            inpainters = [*inpainters, *asked.inpainters()]
         if not (self._model or settings.inpaint.model or settings.models):
             return inpainters[:2]  # nobody chose, so the second may stand in for the first
         if self._model and self._model not in (known := sorted({*INPAINTERS, *inpainters})):

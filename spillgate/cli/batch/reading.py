@@ -13,7 +13,7 @@ from typing import Any, cast
 import aiohttp
 
 from spillgate import Code, SpillgateError
-from spillgate.catalog import PADDLE, READERS, Catalog, declaration_of
+from spillgate.catalog import PADDLE, READERS, Catalog
 from spillgate.cli import flags
 from spillgate.cli.batch import assets, files
 from spillgate.cli.batch.job import Item
@@ -69,12 +69,13 @@ class Reading:
 
     def models(self, settings: Settings) -> list[str]:
         """The settings' reader; or where they have none for the level, a built-in one for a CPU."""
-        catalog, named = catalog_of(settings), self._query.get("model")
-        others = {name: declaration_of(name, settings.class_of(name)) for name in settings.pools}
-        if named or not catalog.readers_at(cast(Level, self._query["level"])):
-            catalog = Catalog(
-                Catalog.of(READERS if named else PADDLE) | (others if named else {}) | catalog
-            )
+        level, catalog = cast(Level, self._query["level"]), settings.expected
+        if named := self._query.get("model"):
+            own = catalog_of(settings, settings.pools.keys() & {named})
+            catalog = Catalog(Catalog.of([*READERS, *settings.pools]) | catalog | own)
+        elif not catalog.readers_at(level):
+            catalog = catalog_of(settings, catalog)
+            catalog = catalog if catalog.readers_at(level) else Catalog.of(PADDLE)
         return [self._choose(catalog)]
 
     async def prepare(self, server: Server) -> str:

@@ -196,3 +196,18 @@ async def test_a_bug_fails_one_task_and_the_runner_goes_on(start, broker):
     failed = await node.until(await node.submit(saved(grey(3))))
     assert failed.error_code == Code.INTERNAL_SERVER_ERROR and b"a bug" in failed.outcome
     assert await node.text(await node.submit(saved(grey(7)))) == "grey 7"
+
+
+async def test_a_picture_never_waits_for_the_renderer_whatever_else_fails(start, broker):
+    broker.problems["paper"] = "no pdfium"
+    broker.faults.append(SpillgateError(Code.MODEL_UNAVAILABLE, "lines was out for a moment"))
+    broker.gate.set()
+    node = start()
+    assert await node.text(await node.submit(saved(grey(3)))) == "grey 3"
+
+
+@pytest.mark.parametrize(("shared", "taken"), [(False, True), (True, False)])
+def test_a_subclass_takes_no_other_nodes_tasks(shared, taken):
+    declared = msgspec.to_builtins(DECLARED["ocr"]) | {"inherited": True}
+    routes = runner_module._routes({"plates": {"declaration": declared}}, shared)
+    assert ("min" in routes, routes["model:plates"]) == (taken, "plates")
