@@ -12,6 +12,7 @@ from shm import release
 from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
+from spillgate.errors import Code, SpillgateError
 from spillgate.operations.resources import Resources
 from spillgate.pictures import is_pdf, open_picture, read_picture
 from spillgate.pictures.decoding import decoding
@@ -26,6 +27,10 @@ class Source(Protocol):
 
     async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
         """The page, and its image unless none was needed. `ocr` is called for what needs it."""
+
+
+class RendererUnavailable(SpillgateError):
+    """`MODEL_UNAVAILABLE`, though not of the model that was asked for."""
 
 
 class _Picture:
@@ -84,7 +89,12 @@ class _Paged:
 
     async def _ask(self, **params: Any) -> Result:
         taken = {k: v for k, v in {**self._params, **params}.items() if k in self._declared}
-        return await self._client.infer(self._model, self._inputs, taken, **self._job)
+        try:
+            return await self._client.infer(self._model, self._inputs, taken, **self._job)
+        except SpillgateError as error:
+            if error.code == Code.MODEL_UNAVAILABLE:
+                raise RendererUnavailable(*error.args) from None
+            raise
 
 
 @asynccontextmanager

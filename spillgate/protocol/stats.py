@@ -28,6 +28,7 @@ class Declared(TypedDict):
     other_parameters: bool
     outputs: dict[str, TensorShape] | None
     yields_to_text_layer: bool
+    inherited: bool
 
 
 class ModelSummary(TypedDict):
