@@ -1,5 +1,6 @@
 """The geometry of a line's outline: four corners, clockwise from the top left."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,10 @@ class TextLine:
     quad: Array
     text: str
     confidence: float
+
+
+def quads_of(lines: Sequence[TextLine]) -> Array:
+    return np.array([line.quad for line in lines], float).reshape(-1, 4, 2)
 
 
 def sides(quads: Array) -> tuple[Array, Array]:
@@ -62,6 +67,10 @@ class Frame:
     height: int
     turns: int = 0
 
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.turns % 2 else (self.width, self.height)
+
     def to_upload(self, points: Array) -> Array:
         """Points of the upright page, as whole pixels inside the upload."""
         x, y = points[..., 0], points[..., 1]
@@ -69,13 +78,21 @@ class Frame:
         moved = np.stack([(x, y), (w - y, x), (w - x, h - y), (y, h - x)][self.turns], axis=-1)
         return np.clip(np.rint(moved), 0, (w, h)).astype(int)  # type: ignore[no-any-return]
 
+    def to_upright(self, points: Array) -> Array:
+        """Points of the upload, on the upright page."""
+        x, y = points[..., 0], points[..., 1]
+        w, h = self.width, self.height
+        return np.stack([(x, y), (y, w - x), (w - x, h - y), (h - y, x)][self.turns], axis=-1)
+
     def bbox(self, points: Array) -> BBox:
         return [int(edge) for edge in bounds(self.to_upload(points))]
 
     def line(self, line: TextLine) -> Line:
-        return {
-            "text": line.text,
-            "bbox": self.bbox(line.quad),
-            "polygon": self.to_upload(line.quad).tolist(),
-            "confidence": round(line.confidence, 4),
-        }
+        return self.lines([line])[0]
+
+    def lines(self, lines: Sequence[TextLine]) -> list[Line]:
+        quads = self.to_upload(quads_of(lines))
+        return [
+            {"text": one.text, "bbox": box, "polygon": quad, "confidence": round(one.confidence, 4)}
+            for one, box, quad in zip(lines, bounds(quads).tolist(), quads.tolist(), strict=True)
+        ]

@@ -1,10 +1,13 @@
-"""Put a page's areas in order, with the text that the layout model missed among them."""
+"""Put a page's areas in order, with the text that the layout model missed, and write them."""
 
 from collections.abc import Sequence
 
+from engines.ocr.quads import Frame, corners
 from engines.ocr.reader import Reading
+from engines.structure import markdown
 from engines.structure.areas import Area, claim, covered
 from engines.structure.paragraphs import paragraphs
+from spillgate.documents.page import Page
 
 
 def arrange(areas: Sequence[Area], reading: Reading, keep_order: bool) -> list[Area]:
@@ -22,6 +25,19 @@ def arrange(areas: Sequence[Area], reading: Reading, keep_order: bool) -> list[A
     for area in loose:
         placed.insert(_place(area, placed, reading.vertical), area)
     return placed
+
+
+def add(page: Page, areas: Sequence[Area], frame: Frame, with_regions: bool) -> None:
+    """Give a page the blocks, Markdown and regions of areas that are in order and read."""
+    boxed = [(area, frame.bbox(corners(*area.box))) for area in areas]
+    page["blocks"] = [{"type": a.type, "content": a.content or "", "bbox": b} for a, b in boxed]
+    page["markdown"] = "\n\n".join(markdown.block(area, bbox) for area, bbox in boxed)
+    if with_regions:
+        page["regions"] = [
+            {"type": area.type, "text": area.content or "", "bbox": bbox}
+            for area, bbox in boxed
+            if area.type == "figure" or area.type == "seal"
+        ]
 
 
 def _is_picture(area: Area, areas: Sequence[Area]) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engines.model import Job
-from engines.ocr.quads import Frame, corners
 from engines.ocr.reader import Reader, Reading
-from engines.structure import blocks, grid, markdown
+from engines.structure import blocks, grid
 from engines.structure.areas import Area
 from engines.structure.full import Full
 from engines.structure.light import Light
@@ -53,7 +52,7 @@ class Parser:
             area.content = area.content or _plain(area, reading.vertical)
         lines = [line for area in areas for line in area.lines]
         result = Reading(lines, reading.vertical).page(page.frame, self.model, warnings)
-        _add_blocks(result, areas, page.frame, with_regions=job.params.level == "max")
+        blocks.add(result, areas, page.frame, with_regions=job.params.level == "max")
         return result
 
 
@@ -70,15 +69,3 @@ def _plain(area: Area, vertical: bool) -> str:
     if area.type in ("figure", "seal"):
         return "\n".join(line.text for line in area.lines)
     return text_of(area.lines, vertical)
-
-
-def _add_blocks(page: Page, areas: Sequence[Area], frame: Frame, with_regions: bool) -> None:
-    boxed = [(area, frame.bbox(corners(*area.box))) for area in areas]
-    page["blocks"] = [{"type": a.type, "content": a.content or "", "bbox": b} for a, b in boxed]
-    page["markdown"] = "\n\n".join(markdown.block(area, bbox) for area, bbox in boxed)
-    if with_regions:
-        page["regions"] = [
-            {"type": area.type, "text": area.content or "", "bbox": bbox}
-            for area, bbox in boxed
-            if area.type == "figure" or area.type == "seal"
-        ]

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from engines.ocr import script
-from engines.ocr.order.boxes import Box
+from engines.ocr.order.boxes import Box, as_lines, em_of
 from engines.ocr.order.cuts import arrange
-from engines.ocr.quads import TALL, TextLine, bounds, run_downwards, sides
+from engines.ocr.quads import TALL, TextLine, bounds, corners, run_downwards, sides
 from spillgate.result import Array
 
 PADDING = 0.12  # the detector's margin on each side of the ink, as a share of a line's thickness
@@ -21,6 +21,31 @@ def reading_rows(lines: Sequence[TextLine], vertical: bool) -> list[list[TextLin
     """The lines in reading order, with those that stand in one row grouped."""
     rows = arrange(boxes_of(lines, vertical), vertical) if lines else []
     return [[lines[box.line] for box in row] for row in rows]
+
+
+def rows_around(
+    lines: Sequence[TextLine], objects: Sequence[Array], vertical: bool
+) -> list[list[int]]:
+    """Rows of indices, where those after the lines' are of objects: boxes, as of tables.
+
+    An object goes through the rules as a paragraph of full lines would, so it holds its column
+    open and ends a gutter that it crosses. It is a row of its own, where its first line falls.
+    """
+    if not lines:
+        return [[n] for n in sorted(range(len(objects)), key=lambda n: tuple(objects[n][1::-1]))]
+    outlines = np.array([corners(*box) for box in objects]).reshape(-1, 4, 2)
+    boxes = boxes_of(lines, vertical, outlines)
+    em = max(em_of(boxes[: len(lines)]), 1)
+    boxes[len(lines) :] = [one for box in boxes[len(lines) :] for one in as_lines(box, em)]
+    found: list[list[int]] = []
+    seen: set[int] = set()
+    for row in arrange(boxes, vertical):
+        met = [box.line for box in row if box.line >= len(lines)]
+        found += [[n] for n in dict.fromkeys(met) if n not in seen]
+        seen.update(met)
+        if text := [box.line for box in row if box.line < len(lines)]:
+            found.append(text)
+    return found
 
 
 def reading_order(lines: Sequence[TextLine], vertical: bool) -> list[TextLine]:
@@ -42,19 +67,20 @@ def is_vertical(lines: Sequence[TextLine]) -> bool:
     return bool(np.mean(down > across) > 0.75)
 
 
-def boxes_of(lines: Sequence[TextLine], vertical: bool) -> list[Box]:
-    """The ink of each line, on a level page whose text runs to the right."""
+def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = None) -> list[Box]:
+    """The ink of each line, and any other outlines, on a level page whose text runs rightwards."""
     quads = np.array([line.quad for line in lines])
     angle = _tilt(quads) + (np.pi / 2 if vertical else 0)
     cos, sin = np.cos(angle), np.sin(angle)
-    level = quads @ np.array([[cos, -sin], [sin, cos]])
+    outlines = quads if others is None else np.concatenate([quads, others])
+    level = outlines @ np.array([[cos, -sin], [sin, cos]])
     if script.runs_leftwards("".join(line.text for line in lines)):
         level[..., 0] *= -1
     # The middles of the edges, unlike the corners, hardly move when one line is askew.
     edges = bounds((level + np.roll(level, 1, axis=1)) / 2)
-    edges += PADDING * np.minimum(*sides(quads))[:, None] * (1, 1, -1, -1)
+    edges[: len(lines)] += PADDING * np.minimum(*sides(quads))[:, None] * (1, 1, -1, -1)
     return [
-        Box(left, top, right, bottom, n, script.is_field(lines[n].text))
+        Box(left, top, right, bottom, n, n < len(lines) and script.is_field(lines[n].text))
         for n, (left, top, right, bottom) in enumerate(edges.tolist())
     ]
 

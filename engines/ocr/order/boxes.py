@@ -45,6 +45,14 @@ def hull(boxes: Boxes) -> Box:
     )
 
 
+def as_lines(box: Box, em: float) -> list[Box]:
+    """The lines of a paragraph that would fill it. They are few, whatever its size."""
+    count = min(max(1, round(box.height / em / 1.5)), 100)
+    step = box.height / count
+    tops = (box.top + n * step for n in range(count))
+    return [box._replace(top=top + 0.15 * step, bottom=top + 0.85 * step) for top in tops]
+
+
 def rows(boxes: Boxes) -> list[list[Box]]:
     """Rows from the top, each from the left."""
     found: list[list[Box]] = []

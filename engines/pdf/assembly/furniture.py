@@ -1,0 +1,71 @@
+"""Running heads, page numbers and stamps, where their place on one page makes them plain."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from engines.ocr.quads import TextLine, bounds, quads_of
+from engines.pdf.assembly.lines import TypedLine, hull
+from engines.structure.areas import Area
+from spillgate.result import Array
+
+# Shares of the page: where a row with a page number may lie, and where small type alone may.
+MARGIN, EDGE = 0.17, 0.065
+_NUMBER = r"(?:\d{1,4}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
+_FOLIO = re.compile(
+    rf"[-–—|·\[( ]*(?:(?i:page|p\.|seite|página|pagina|стр\.|第) ?)?{_NUMBER}"
+    r"(?: ?(?:/|of|von|de|sur|di|из|页 ?[,，/]? ?共) ?\d{1,4})?[-–—|·\]) 页頁]*"
+)
+
+
+def take_furniture(
+    lines: Sequence[TextLine], objects: Sequence[Area], size: tuple[int, int], em: float
+) -> tuple[list[Area], list[TextLine], list[Area]]:
+    """The headers, the lines of the body, and the footers."""
+    width, height = size
+    boxes = bounds(quads_of(lines))
+    turned = np.array([isinstance(one, TypedLine) and not one.is_level for one in lines], bool)
+    tables = [area.box for area in objects if area.type != "figure"]
+    body = np.vstack([boxes[~turned], *tables])
+    if len(body) < 2 or turned.mean() > 0.5 if lines else True:
+        return [], list(lines), []
+    left, _, right, _ = hull(body.tolist())
+    outside = (boxes[:, 2] < min(left, 0.12 * width)) | (boxes[:, 0] > max(right, 0.88 * width))
+    stamps = np.flatnonzero(turned & outside).tolist()
+
+    def outermost(spans: Array, others: Array) -> list[int]:
+        """The first row from an edge, given the distances of each line's two sides from it."""
+        first = spans[~turned][spans[~turned, 0].argmin()]
+        row = ~turned & (spans[:, 0] < first.mean())
+        end = spans[row, 1].max()
+        beyond = others[others[:, 0] >= first.mean(), 0]
+        if not len(beyond) or len(beyond) + row.sum() < len(others) or end > MARGIN * height:
+            return []
+        found = sorted(np.flatnonzero(row).tolist(), key=lambda n: boxes[n, 0])
+        white = (beyond.min() - end) / em
+        plain = _is_furniture([lines[n] for n in found], white, end < EDGE * height, em)
+        return found if plain else []
+
+    head = outermost(boxes[:, 1::2], body[:, 1::2])
+    foot = outermost(height - boxes[:, 3::-2], height - body[:, 3::-2])
+
+    def areas(label: str, rows: Sequence[Sequence[int]]) -> list[Area]:
+        return [Area(label, np.array(hull(boxes[r])), [lines[n] for n in r]) for r in rows if r]
+
+    taken = {*head, *foot, *stamps}
+    rest = [line for n, line in enumerate(lines) if n not in taken]
+    return areas("header", [head, *([n] for n in stamps)]), rest, areas("footer", [foot])
+
+
+def _is_furniture(row: Sequence[TextLine], white: float, at_edge: bool, em: float) -> bool:
+    size = max(line.size if isinstance(line, TypedLine) else em for line in row)
+    if all(_FOLIO.fullmatch(line.text) for line in row):
+        return len(row) == 1 and white > 0.3 and size < 1.5 * em
+    if white < 0.8 or size > 1.1 * em or len(row) > 3:
+        return False
+    # A number close before its text is that of a section, or of a footnote.
+    apart = len(row) > 1 and row[1].quad[0, 0] - row[0].quad[1, 0] > 1.5 * em
+    if apart and any(_FOLIO.fullmatch(line.text) for line in row):
+        return size < 0.97 * em or at_edge or row[-1].quad[0, 0] - row[0].quad[1, 0] > 5 * em
+    return at_edge and size < 0.95 * em and not row[0].text.endswith(".") and white > 1.2

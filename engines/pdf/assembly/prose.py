@@ -1,0 +1,68 @@
+"""Blocks for the rows of text that stand between a page's objects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from engines.ocr.quads import Frame, TextLine, bounds, quads_of
+from engines.pdf.assembly.lines import hull
+from engines.pdf.assembly.rows import Row
+from engines.structure.areas import Area
+from engines.structure.paragraphs import text_of
+from spillgate.documents.page import LineStyle
+from spillgate.documents.paragraphs import group
+
+Styles = Mapping[TextLine, LineStyle | None]
+
+TITLE = 1.6  # times the size of the body's type, that of a whole document's title
+_LABELS = {"heading": "paragraph_title", "caption": "figure_title"}
+
+
+def with_paragraphs(
+    items: Sequence[Row | Area], styles: Styles, labelled: Sequence[Area], vertical: bool, em: float
+) -> list[Area]:
+    """The areas in order. The page's rows are grouped all at once, to be judged by one measure."""
+    lines = [line for item in items if isinstance(item, list) for line in item]
+    quads = quads_of(lines)
+    boxes = dict(zip(lines, bounds(quads).tolist(), strict=True))
+    if vertical and lines:  # turned, so that its columns are rows
+        quads = np.roll(quads, -1, axis=1)[..., ::-1] * (1, -1) + (0, quads[..., 0].max())
+    side = int(quads.max(initial=0)) + 1
+    level = [TextLine(quad, line.text, 1.0) for quad, line in zip(quads, lines, strict=True)]
+    found = group(Frame(side, side).lines(level), [styles[line] for line in lines])
+    homes = {lines[n]: (at, one.kind) for at, one in enumerate(found) for n in one.lines}
+    for at, area in enumerate(labelled, len(found)):
+        homes |= dict.fromkeys(area.lines, (at, "heading" if area.type == "title" else "caption"))
+    areas: list[Area] = []
+    # A row is never divided, which keeps a form's label with its value.
+    for home, run in groupby(items, lambda one: homes[one[0]] if isinstance(one, list) else None):
+        some = list(run)
+        areas += [item for item in some if isinstance(item, Area)]
+        if home:
+            own = [line for row in some if isinstance(row, list) for line in row]
+            area = Area(_LABELS.get(home[1], "text"), np.array(hull(map(boxes.__getitem__, own))), own)
+            style = styles[own[0]]
+            if area.type == "title" and style and style["size"] >= TITLE * em:
+                area.label = "doc_title"
+            if home[1] == "code":
+                area.content = "\n".join(line.text for line in own)
+            else:
+                _write(area, styles, vertical)
+            areas.append(area)
+    return areas
+
+
+def _write(area: Area, styles: Styles, vertical: bool) -> None:
+    """Its text, with each formula between dollar signs."""
+    lines, formulas = [], []
+    for line in area.lines:
+        text, style = line.text, styles[line]
+        for span in reversed(style["spans"] if style else []):
+            if latex := span.get("latex"):
+                text = f"{text[: span['start']]}${latex}${text[span['end'] :]}"
+                formulas.append(latex)
+        lines.append(line if text == line.text else replace(line, text=text))
+    area.content = text_of(lines, vertical) if len(lines) > 1 else lines[0].text
+    area.latex = formulas

@@ -1,0 +1,45 @@
+"""Put a page's lines and objects in reading order, and mend the lines that gaps have broken."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engines.ocr import order
+from engines.ocr.quads import TextLine
+from engines.pdf.assembly.lines import SPACE, TypedLine, gap, of_words
+from engines.structure.areas import Area
+
+Row = list[TextLine]
+
+NEAR, HANGING = 2.0, 4.5  # in ems, the widest gap within a line, and that after a list's marker
+_MARKER = re.compile(r"[^\w\s]|[(\[]?(\d{1,3}(\.\d{1,2})*|[A-Za-z]|[ivx]{2,4})[.)\]]?")
+
+
+def in_order(
+    lines: Sequence[TextLine], objects: Sequence[Area], vertical: bool
+) -> list[Row | Area]:
+    rows = order.rows_around(lines, [area.box for area in objects], vertical)
+    return [
+        objects[row[0] - len(lines)] if row[0] >= len(lines) else _mended([lines[n] for n in row])
+        for row in rows
+    ]
+
+
+def _mended(row: Row) -> Row:
+    """Once it is known to be no gutter, a gap is a justified space or follows a number."""
+    mended = row[:1]
+    for line in row[1:]:
+        last = mended[-1]
+        if isinstance(last, TypedLine) and isinstance(line, TypedLine) and _goes_on(last, line):
+            first = replace(line.words[0], spaced=gap(last.box, line.box) > SPACE * line.size)
+            mended[-1] = of_words([*last.words, first, *line.words[1:]])
+        else:
+            mended.append(line)
+    return mended
+
+
+def _goes_on(last: TypedLine, line: TypedLine) -> bool:
+    em = max(last.size, line.size)
+    reach = HANGING if _MARKER.fullmatch(last.text) else NEAR
+    in_line = abs(last.words[-1].baseline - line.words[0].baseline) < 0.5 * em
+    return last.is_level and line.is_level and in_line and -em < gap(last.box, line.box) < reach * em
