@@ -54,7 +54,9 @@ def _merged(pictures: Sequence[Array]) -> list[Array]:
     """Those that touch are one, as are the strips in which an image is often stored."""
     merged = np.empty((0, 4))
     for box in pictures:
-        while (met := ((merged[:, :2] <= box[2:] + 2) & (merged[:, 2:] >= box[:2] - 2)).all(1)).any():
+        while (
+            met := ((merged[:, :2] <= box[2:] + 2) & (merged[:, 2:] >= box[:2] - 2)).all(1)
+        ).any():
             box, merged = np.array(hull([box, *merged[met]])), merged[~met]
         merged = np.vstack([merged, box])
     return list(merged)

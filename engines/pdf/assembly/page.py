@@ -11,6 +11,8 @@ import numpy as np
 from engines.ocr import lattice, order
 from engines.ocr.quads import TextLine, quads_of, sides
 from engines.pdf.assembly.figures import take_figures
+from engines.pdf.assembly.formulas.stacks import folded
+from engines.pdf.assembly.formulas.stretches import with_displayed
 from engines.pdf.assembly.furniture import take_furniture
 from engines.pdf.assembly.lines import THICKNESS, TypedLine, of_run
 from engines.pdf.assembly.prose import with_paragraphs
@@ -58,14 +60,17 @@ def assemble(layer: Layer, level: Level, direction: Direction, read: Page | None
 def _arranged(
     layer: Layer, typed: list[TypedLine], seen: Recognised, vertical: bool, em: float
 ) -> list[Row | Area]:
-    tables, typed = take_tables(typed, layer) if not vertical else ([], typed)
+    tables: list[Area] = []
+    if not vertical:
+        tables, typed = take_tables(typed, layer)
+        typed = folded(typed, layer.rules)
     objects = [*tables, *seen.objects]
     figures, lines = take_figures([*typed, *seen.lines], layer, objects, em)
     objects += figures
     headers, lines, footers = take_furniture(lines, objects, layer.frame.upright_size, em)
     if vertical and lines:
         lines = lattice.read_downwards(lines)
-    return [*headers, *in_order(lines, objects, vertical), *footers]
+    return [*headers, *with_displayed(in_order(lines, objects, vertical)), *footers]
 
 
 def _body_size(lines: list[TextLine]) -> float:
@@ -73,5 +78,7 @@ def _body_size(lines: list[TextLine]) -> float:
     if not lines:
         return 1.0
     guesses = (np.minimum(*sides(quads_of(lines))) / THICKNESS).tolist()
-    sizes = [one.size if isinstance(one, TypedLine) else g for one, g in zip(lines, guesses, strict=True)]
+    sizes = [
+        one.size if isinstance(one, TypedLine) else g for one, g in zip(lines, guesses, strict=True)
+    ]
     return max(1.0, float(np.median(np.repeat(sizes, [len(line.text) for line in lines]))))

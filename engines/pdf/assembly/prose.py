@@ -42,7 +42,9 @@ def with_paragraphs(
         areas += [item for item in some if isinstance(item, Area)]
         if home:
             own = [line for row in some if isinstance(row, list) for line in row]
-            area = Area(_LABELS.get(home[1], "text"), np.array(hull(map(boxes.__getitem__, own))), own)
+            area = Area(
+                _LABELS.get(home[1], "text"), np.array(hull(map(boxes.__getitem__, own))), own
+            )
             style = styles[own[0]]
             if area.type == "title" and style and style["size"] >= TITLE * em:
                 area.label = "doc_title"

@@ -42,4 +42,6 @@ def _goes_on(last: TypedLine, line: TypedLine) -> bool:
     em = max(last.size, line.size)
     reach = HANGING if _MARKER.fullmatch(last.text) else NEAR
     in_line = abs(last.words[-1].baseline - line.words[0].baseline) < 0.5 * em
-    return last.is_level and line.is_level and in_line and -em < gap(last.box, line.box) < reach * em
+    return (
+        last.is_level and line.is_level and in_line and -em < gap(last.box, line.box) < reach * em
+    )
