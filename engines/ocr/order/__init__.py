@@ -15,6 +15,7 @@ from engines.ocr.quads import TALL, TextLine, bounds, corners, run_downwards, si
 from spillgate.result import Array
 
 PADDING = 0.12  # the detector's margin on each side of the ink, as a share of a line's thickness
+BULLETS = tuple("•◦▪■●○‣▶►➢❖◆")
 
 
 def reading_rows(lines: Sequence[TextLine], vertical: bool) -> list[list[TextLine]]:
@@ -79,10 +80,17 @@ def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = N
     # The middles of the edges, unlike the corners, hardly move when one line is askew.
     edges = bounds((level + np.roll(level, 1, axis=1)) / 2)
     edges[: len(lines)] += PADDING * np.minimum(*sides(quads))[:, None] * (1, 1, -1, -1)
+    traits = [_traits(line.text) for line in lines] + [(False, False)] * (len(edges) - len(lines))
     return [
-        Box(left, top, right, bottom, n, n < len(lines) and script.is_field(lines[n].text))
+        Box(left, top, right, bottom, n, *traits[n])
         for n, (left, top, right, bottom) in enumerate(edges.tolist())
     ]
+
+
+def _traits(text: str) -> tuple[bool, bool]:
+    """Whether it is a field, as a short line that ends in a colon is, and whether an item."""
+    label = len(text) <= 40 and text.endswith((":", "："))
+    return label or script.is_field(text), text.startswith(BULLETS)
 
 
 def _tilt(quads: Array) -> float:

@@ -14,6 +14,7 @@ class Box(NamedTuple):
     bottom: float
     line: int = 0  # which line it is
     field: bool = False  # its text reads as a cell and not as prose
+    bullet: bool = False  # it starts with one
 
     @property
     def width(self) -> float:
@@ -89,6 +90,6 @@ def bands(boxes: Boxes, gap: float) -> list[list[Box]]:
     """The groups, from the top, that level channels at least `gap` high divide."""
 
     def mirrored(group: Boxes) -> list[Box]:
-        return [Box(b.top, b.left, b.bottom, b.right, b.line, b.field) for b in group]
+        return [Box(b.top, b.left, b.bottom, b.right, *b[4:]) for b in group]
 
     return [mirrored(band) for band in strips(mirrored(boxes), gap)]

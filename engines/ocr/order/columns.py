@@ -44,6 +44,16 @@ class Strip:
             return 0
         return len(full)
 
+    @property
+    def is_centred_note(self) -> bool:
+        """Whether it is a few close lines about one axis, as an author's name and address are."""
+        if not 2 <= len(self.levels) == len(self.boxes) <= 6 or self.pitch > 1.6 * self.em:
+            return False
+        axis, shortest = self.hull.left + self.hull.right, min(box.width for box in self.boxes)
+        centred = all(abs(box.left + box.right - axis) < self.em for box in self.boxes)
+        uneven = 3 * self.em < shortest < self.hull.width - self.em
+        return centred and uneven and not any(box.field for box in self.boxes)
+
     def share_in_line_with(self, other: "Strip") -> float:
         """The share of this strip's rows that the other continues."""
         reach = IN_LINE * max(self.em, other.em)
@@ -69,6 +79,9 @@ def columns(found: Sequence[Strip], em: float, vertical: bool) -> list[list[Box]
     """The columns of text that the strips form: one, if they are read across in rows."""
     gaps = [right.hull.left - left.hull.right for left, right in pairwise(found)]
     cuts = {n for n, gap in enumerate(gaps) if vertical and _are_tiers(found[n : n + 2], gap, em)}
+    cuts |= _between_lists(found)
+    if len(found) > 1 and all(strip.is_centred_note for strip in found):
+        cuts |= set(range(len(gaps)))
     if not is_table(found):
         cuts |= {n for n, pair in enumerate(pairwise(found)) if _are_strangers(*pair)}
         prose = [n for n, strip in enumerate(found) if strip.full_lines]
@@ -99,6 +112,17 @@ def is_table(found: Sequence[Strip]) -> bool:
 def runs_across(boxes: Boxes) -> bool:
     """Whether it is one line that runs the other way, such as a title down the margin."""
     return len(boxes) == 1 and boxes[0].height > 3 * boxes[0].width
+
+
+def _between_lists(found: Sequence[Strip]) -> set[int]:
+    """Lists side by side, as on a slide, are read one by one, however their rows line up."""
+    starts = [
+        n
+        for n, strip in enumerate(found)
+        if sum(box.bullet for box in strip.boxes) >= 2
+        and not all(one.is_narrow for one in found[n : n + 2])
+    ]
+    return {n - 1 for n in starts[1:]}
 
 
 def _are_tiers(pair: Sequence[Strip], gap: float, em: float) -> bool:

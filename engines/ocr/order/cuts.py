@@ -53,7 +53,8 @@ def _cut(region: Boxes, vertical: bool) -> list[Boxes] | None:
         divided = strips_of(region[start:stop], em)
         if len(found := columns(divided, em, vertical)) > 1:
             above, below = region[:start], region[stop:]
-            return [above, *(_divided(found, em) or _titles_first(found, em)), below]
+            parts = _at_heading(found, em) or _divided(found, em) or _titles_first(found, em)
+            return [above, *parts, below]
         if is_table(divided):
             tables.append((start, stop))
     return None
@@ -90,6 +91,24 @@ def _titles_first(found: Sequence[Boxes], em: float) -> list[Boxes]:
     return ordered
 
 
+def _at_heading(found: Sequence[Boxes], em: float) -> list[Boxes] | None:
+    """Cut above a heading too short to cross a gutter, if the columns end and start anew at it."""
+    first, others = found[0], list(chain(*found[1:]))
+    for heading in sorted(
+        (b for b in first if 1.25 * em < b.height < b.width), key=lambda b: b.top
+    ):
+        above = [box.bottom for box in others if box.bottom < heading.top - 0.6 * em]
+        below = [box.top for box in others if box.top > heading.bottom + 0.3 * em]
+        own = [box.top for box in first if box.top > heading.bottom]
+        if not (above and below and own) or len(above) + len(below) < len(others):
+            continue
+        if heading.top - max(above) < 6 * em and abs(min(below) - min(own)) < 0.3 * em:
+            every = [*first, *others]
+            upper = [box for box in every if box.middle < heading.top]
+            return [upper, [box for box in every if box.middle >= heading.top]]
+    return None
+
+
 def _divided(found: Sequence[Boxes], em: float) -> list[Boxes] | None:
     """Cut across the columns where the gutter passes from one thing to another by chance."""
     leading = min(Strip(column).pitch or float("inf") for column in found) - em
@@ -101,7 +120,11 @@ def _divided(found: Sequence[Boxes], em: float) -> list[Boxes] | None:
     elif _stands_alone(parts[-1], found, em):
         cut = len(parts) - 1
     else:
-        stories = (n for n, part in enumerate(parts[:-1], 1) if _is_story(part, found, em))
+        stories = (
+            n
+            for n, part in enumerate(parts[:-1], 1)
+            if _is_story(part, found, em) or _is_form(part, found, em)
+        )
         if not (cut := next(stories, 0)):
             return None
     return [list(chain(*parts[:cut])), list(chain(*parts[cut:]))]
@@ -112,6 +135,13 @@ def _is_story(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
     prose = [strip for strip in strips_of(band, em) if strip.full_lines >= 3]
     gutters = [right.hull.left - left.hull.right for left, right in pairwise(prose)]
     return len(prose) > len(found) and max(gutters) < 1.5 * min(gutters) + em / 2
+
+
+def _is_form(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
+    """Whether the first column has only labels here, and the others their values."""
+    first = set(found[0])
+    labels = [box for box in band if box in first]
+    return len(labels) >= 2 and all(box.field for box in labels) and _stands_alone(band, found, em)
 
 
 def _stands_alone(band: Boxes, found: Sequence[Boxes], em: float) -> bool:

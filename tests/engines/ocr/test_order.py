@@ -130,6 +130,33 @@ def numbered_questions_in_columns(page):
             y = page.prose(x + 2, y, 22, page.random.randint(2, 5)) + page.random.uniform(1, 2)
 
 
+def sections_under_short_headings(page):
+    y = 0
+    for _ in range(3):
+        y = page.line(0, y, 8, size=1.6) + 1
+        y = max(page.prose(x, y, 24, 6) for x in (0, 26)) + 1.3
+
+
+def lists_side_by_side(page):
+    for x in (0, 20):
+        for n in range(4):
+            page.line(x, n * page.pitch, page.random.uniform(3.5, 9), text="• An item")
+
+
+def authors_side_by_side(page):
+    for x in (10, 30):
+        for n, width in enumerate((4.5, 8, 6)):
+            page.line(x - width / 2, n * 1.3, width, text="Ann Smith")
+
+
+def form_between_columns(page):
+    y = page.columns(0, 0, 50, 2, 8) + 3
+    for n in range(3):
+        page.line(0, y + n * page.pitch, 12, text="Name of the applicant:")
+        end = page.line(28, y + n * page.pitch, 12, text="Ada Lovelace")
+    page.columns(0, end + 3, 50, 2, 8)
+
+
 def table_in_the_text(page):
     y = page.table(0, page.prose(0, 0, 45, 4) + 2, 45, page.random.randint(2, 6), 8)
     page.prose(0, y + 2, 45, 4)
@@ -193,6 +220,7 @@ TEXT = [
     stories_beside_a_sidebar,
     a_story_whose_heading_spans_only_some_gutters,
     numbered_questions_in_columns,
+    sections_under_short_headings,
 ]
 ROWS = [
     table_in_the_text,
@@ -203,6 +231,9 @@ ROWS = [
     form,
     contents,
     choices,
+    lists_side_by_side,
+    authors_side_by_side,
+    form_between_columns,
 ]
 
 
