@@ -149,7 +149,8 @@ def _stands_alone(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
     if len(rows(band)) == 1:
         return True
     across = sum(not set(band).isdisjoint(column) for column in found) > 1
-    return across and is_table(strips_of(band, em))
+    own = strips_of(band, em)
+    return across and (is_table(own) or all(strip.is_centred_note for strip in own))
 
 
 def _heads_each_column(band: Boxes, found: Sequence[Boxes], em: float) -> bool:

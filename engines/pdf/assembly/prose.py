@@ -27,11 +27,8 @@ def with_paragraphs(
     lines = [line for item in items if isinstance(item, list) for line in item]
     quads = quads_of(lines)
     boxes = dict(zip(lines, bounds(quads).tolist(), strict=True))
-    if vertical and lines:  # turned, so that its columns are rows
-        quads = np.roll(quads, -1, axis=1)[..., ::-1] * (1, -1) + (0, quads[..., 0].max())
     side = int(quads.max(initial=0)) + 1
-    level = [TextLine(quad, line.text, 1.0) for quad, line in zip(quads, lines, strict=True)]
-    found = group(Frame(side, side).lines(level), [styles[line] for line in lines])
+    found = group(Frame(side, side).lines(lines), [styles[line] for line in lines])
     homes = {lines[n]: (at, one.kind) for at, one in enumerate(found) for n in one.lines}
     for at, area in enumerate(labelled, len(found)):
         homes |= dict.fromkeys(area.lines, (at, "heading" if area.type == "title" else "caption"))

@@ -147,6 +147,7 @@ def authors_side_by_side(page):
     for x in (10, 30):
         for n, width in enumerate((4.5, 8, 6)):
             page.line(x - width / 2, n * 1.3, width, text="Ann Smith")
+    page.columns(0, 7, 40, 2, 12)
 
 
 def form_between_columns(page):

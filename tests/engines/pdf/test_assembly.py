@@ -224,8 +224,8 @@ def test_an_inline_formula_leaves_the_sentence_its_punctuation_and_lone_symbols(
         *run("and go on", 322, 200).words,
     ]
     page = page_of([run_of(*words)])
-    assert formulas(page) == [("x2 ≤ 1", r"x^{2}\le 1")]
-    assert page["markdown"] == r"Take any n here ($x^{2}\le 1$), and go on"
+    assert formulas(page) == [("(x2 ≤ 1)", r"(x^{2}\le 1)")]
+    assert page["markdown"] == r"Take any n here $(x^{2}\le 1)$, and go on"
 
 
 def test_a_formula_with_an_unknown_character_stays_text():
