@@ -18,6 +18,7 @@ MODULES = {
     "broker.fleet": "broker.engines",
     "broker.scheduler.lane": "broker.scheduler.model_queue",
     "broker.tally": "broker.outcomes",
+    "engines.ocr.script": "spillgate.documents.script",
     "engines.paddlekit.lanes": "engines.paddlekit.parallel",
     "engines.vlm.deathwatch": "engines.vlm.watchdog",
     "engines.vlm.interview": "engines.vlm.requests",

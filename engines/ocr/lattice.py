@@ -9,8 +9,8 @@ from statistics import fmean
 
 import numpy as np
 
-from engines.ocr import script
 from engines.ocr.quads import TextLine, bounds, corners, divided, run_downwards, sides
+from spillgate.documents import script
 
 SQUARE = 1.3  # rows further apart than this many characters are horizontal writing after all
 BREAK = 1.8  # a column ends at a step this much longer than the usual one

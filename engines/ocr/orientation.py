@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from engines.model import Job
-from engines.ocr import script
 from engines.ocr.quads import TALL, TextLine, run_downwards, sides
 from engines.ocr.recognizer import Recognizer
 from engines.paddlekit.network import Network
+from spillgate.documents import script
 from spillgate.result import Array
 
 WITNESSES = 4

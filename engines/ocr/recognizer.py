@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from engines.model import Job
-from engines.ocr import script
 from engines.ocr.quads import TALL, TextLine, sides
 from engines.ocr.strips import HEIGHT, NARROWEST, break_strip, condensed, cut_strip
 from engines.paddlekit.network import Network
 from engines.paddlekit.parallel import side_by_side
+from spillgate.documents import script
 from spillgate.result import Array
 
 GPU_BATCH = 16  # on a CPU a batch is no faster, and its padding is wasted

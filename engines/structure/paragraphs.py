@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.ocr import order, script
+from engines.ocr import order
 from engines.ocr.order.boxes import Box, em_of, hull
 from engines.ocr.quads import TextLine, bounds
 from engines.structure.areas import Area
+from spillgate.documents import script
 
 
 def paragraphs(lines: Sequence[TextLine], vertical: bool) -> list[Area]:
@@ -30,6 +31,7 @@ def _follows(last: Box, box: Box) -> bool:
 
 def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
     """The text of lines in reading order. Only a line that was ended early keeps its break."""
+    lines = [line for line in lines if line.text.strip()]
     if not lines:
         return ""
     boxes = order.boxes_of(lines, vertical)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.ocr import script
 from engines.ocr.quads import TextLine, bounds
 from engines.structure.grid import Cell
+from spillgate.documents import script
 from spillgate.result import Array
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from engines.ocr.script import join
 from engines.structure.grid import Cell, from_rows
+from spillgate.documents.script import join
 
 Rect = tuple[float, float, float, float]
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from spillgate.documents import escaping
 from spillgate.errors import SpillgateError
 
 Level = Literal["min", "middle", "max"]
@@ -142,17 +143,21 @@ def document(pages: Iterable[Mapping[str, Any]]) -> Document:
 
 
 def joined(pages: Iterable[Mapping[str, Any]], key: str) -> str:
-    """The pages' `text` or `markdown`. A page without Markdown gives its text."""
-    return "\n\n".join(filter(None, (page.get(key, page.get("text")) for page in pages)))
+    """The pages' `text` or `markdown`. A page without Markdown gives its text, escaped."""
+    return "\n\n".join(filter(None, (_written(page, key) for page in pages)))
 
 
 def as_file(pages: Iterable[Mapping[str, Any]], key: str) -> str:
     """The same as a file's content, with a line in the place of each page that failed."""
-    shown = (
-        {"text": f"[page {page['page']} was not read: {page['error']['code']}]"}
-        if "error" in page
-        else page
-        for page in pages
-    )
-    text = joined(shown, key)
+    text = joined(({key: not_read(page)} if "error" in page else page for page in pages), key)
     return text and text + "\n"
+
+
+def not_read(page: Mapping[str, Any]) -> str:
+    return f"[page {page['page']} was not read: {page['error']['code']}]"
+
+
+def _written(page: Mapping[str, Any], key: str) -> str | None:
+    if key == "markdown" and page.get(key) is None:
+        return escaping.lines(page.get("text") or "")
+    return page.get(key, page.get("text"))

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.ocr import script
 from engines.ocr.order.boxes import Box, as_lines, em_of
 from engines.ocr.order.cuts import arrange
 from engines.ocr.quads import TALL, TextLine, bounds, corners, run_downwards, sides
+from spillgate.documents import script
 from spillgate.result import Array
 
 PADDING = 0.12  # the detector's margin on each side of the ink, as a share of a line's thickness

@@ -7,9 +7,9 @@ from math import hypot
 
 import numpy as np
 
-from engines.ocr import script
 from engines.ocr.quads import TextLine
 from engines.pdf.layer.content import Rect, Run, Word
+from spillgate.documents import script
 
 # In ems, as the detector outlines a line: the margin at each end, and the whole thickness.
 MARGIN, THICKNESS = 0.16, 1.32

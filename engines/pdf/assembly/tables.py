@@ -6,12 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from engines.ocr import script
 from engines.pdf.assembly.lines import TypedLine, of_words
 from engines.pdf.layer.content import Layer, Word
 from engines.structure import grid
 from engines.structure.areas import Area
 from engines.tables import Table, find_tables
+from spillgate.documents import script
 
 
 def take_tables(lines: Sequence[TypedLine], layer: Layer) -> tuple[list[Area], list[TypedLine]]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from engines.ocr import script
 from engines.pdf.assembly.formulas import symbols
 from engines.pdf.assembly.formulas.latex import SMALL, is_script
 from engines.pdf.assembly.formulas.pool import Pool
 from engines.pdf.assembly.lines import SPACE, TypedLine, gap, of_words
 from engines.pdf.layer.content import Word
+from spillgate.documents import script
 
 REACH = 0.75  # in ems, the widest space beside a part of a formula
 

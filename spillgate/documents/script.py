@@ -39,11 +39,16 @@ def is_field(text: str) -> bool:
     return sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
 
 
+def is_unspaced(before: str, after: str) -> bool:
+    """Whether these two characters meet with no space, even where a line ended between them."""
+    return bool(_UNSPACED.match(before) or _UNSPACED.match(after))
+
+
 def join(parts: Iterable[str]) -> str:
     """Run pieces of text together, with a space between them where the script has spaces."""
     text = ""
     for part in filter(None, map(str.strip, parts)):
         broken_word = text[-2:-1].isalpha() and text.endswith("-")
-        tight = not text or broken_word or _UNSPACED.match(text[-1]) or _UNSPACED.match(part)
+        tight = not text or broken_word or is_unspaced(text[-1], part[0])
         text += part if tight else f" {part}"
     return text
