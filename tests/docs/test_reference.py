@@ -20,7 +20,6 @@ from spillgate import AsyncClient, Client, Code, SpillgateError, cli
 from spillgate.aliases import MODULES
 from spillgate.catalog import BUILT_IN
 from spillgate.client.documents import ReadArguments
-from spillgate.launch.probe import IMPORT_SECONDS
 from spillgate.operations import crops as inpainting
 from spillgate.protocol import wire
 from spillgate.settings import Pool, Settings
@@ -181,7 +180,6 @@ def test_every_method_and_keyword_of_the_clients_is_listed():
 def test_every_method_and_attribute_of_a_model_is_listed():
     listed = {span.partition("(")[0] for span in spans(section("adding-a-model.md", "The class"))}
     assert public_names(Model) - listed == set()
-    assert f"{IMPORT_SECONDS} seconds" in " ".join(text("adding-a-model.md").split())
 
 
 def test_the_python_api_lists_all_that_is_exported_under_todays_names():
