@@ -55,7 +55,7 @@ def reading_order(lines: Sequence[TextLine], vertical: bool) -> list[TextLine]:
 
 def is_vertical(lines: Sequence[TextLine]) -> bool:
     """Guess whether an upright page is written downwards."""
-    if not script.is_ideographic("".join(line.text for line in lines)):
+    if not script.is_ideographic(_sample(lines)):
         return False
     quads = np.array([line.quad for line in lines])
     if not 4 <= len(lines) <= 1000 or any(len(line.text) > 1 for line in lines):
@@ -75,7 +75,7 @@ def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = N
     cos, sin = np.cos(angle), np.sin(angle)
     outlines = quads if others is None else np.concatenate([quads, others])
     level = outlines @ np.array([[cos, -sin], [sin, cos]])
-    if script.runs_leftwards("".join(line.text for line in lines)):
+    if not (text := _sample(lines)).isascii() and script.runs_leftwards(text):
         level[..., 0] *= -1
     # The middles of the edges, unlike the corners, hardly move when one line is askew.
     edges = bounds((level + np.roll(level, 1, axis=1)) / 2)
@@ -85,6 +85,12 @@ def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = N
         Box(left, top, right, bottom, n, *traits[n])
         for n, (left, top, right, bottom) in enumerate(edges.tolist())
     ]
+
+
+def _sample(lines: Sequence[TextLine]) -> str:
+    """Enough characters, from all over, to tell the script."""
+    text = "".join(line.text for line in lines)
+    return text[:: 1 + len(text) // 500]
 
 
 def _traits(text: str) -> tuple[bool, bool]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from engines.ocr.quads import TextLine, bounds, quads_of
 from engines.pdf.assembly.lines import TypedLine, hull
+from engines.pdf.layer.content import Layer
 from engines.structure.areas import Area
 from spillgate.result import Array
 
@@ -20,21 +21,21 @@ _FOLIO = re.compile(
 
 
 def take_furniture(
-    lines: Sequence[TextLine], objects: Sequence[Area], size: tuple[int, int], em: float
+    lines: Sequence[TextLine], objects: Sequence[Area], layer: Layer, em: float
 ) -> tuple[list[Area], list[TextLine], list[Area]]:
     """The headers, the lines of the body, and the footers."""
-    width, height = size
+    width, height = layer.frame.upright_size
     boxes = bounds(quads_of(lines))
     turned = np.array([isinstance(one, TypedLine) and not one.is_level for one in lines], bool)
     tables = [area.box for area in objects if area.type != "figure"]
     body = np.vstack([boxes[~turned], *tables])
-    if len(body) < 2 or turned.mean() > 0.5 if lines else True:
+    if len(body) < 2 or 2 * turned.sum() >= len(lines):
         return [], list(lines), []
     left, _, right, _ = hull(body.tolist())
     outside = (boxes[:, 2] < min(left, 0.12 * width)) | (boxes[:, 0] > max(right, 0.88 * width))
     stamps = np.flatnonzero(turned & outside).tolist()
 
-    def outermost(spans: Array, others: Array) -> list[int]:
+    def outermost(spans: Array, others: Array, rules: Sequence[float] = ()) -> list[int]:
         """The first row from an edge, given the distances of each line's two sides from it."""
         first = spans[~turned][spans[~turned, 0].argmin()]
         row = ~turned & (spans[:, 0] < first.mean())
@@ -44,10 +45,13 @@ def take_furniture(
             return []
         found = sorted(np.flatnonzero(row).tolist(), key=lambda n: boxes[n, 0])
         white = (beyond.min() - end) / em
-        plain = _is_furniture([lines[n] for n in found], white, end < EDGE * height, em)
+        own = [lines[n] for n in found]
+        ruled = any(-0.2 < (rule - end) / em < min(0.6, white - 0.8) for rule in rules)
+        plain = _is_furniture(own, white, end < EDGE * height, em) or (ruled and _is_head(own, em))
         return found if plain else []
 
-    head = outermost(boxes[:, 1::2], body[:, 1::2])
+    long = [rule[1] for rule in layer.rules if rule[2] - rule[0] > 0.9 * (right - left)]
+    head = outermost(boxes[:, 1::2], body[:, 1::2], long)
     foot = outermost(height - boxes[:, 3::-2], height - body[:, 3::-2])
 
     def areas(label: str, rows: Sequence[Sequence[int]]) -> list[Area]:
@@ -56,6 +60,16 @@ def take_furniture(
     taken = {*head, *foot, *stamps}
     rest = [line for n, line in enumerate(lines) if n not in taken]
     return areas("header", [head, *([n] for n in stamps)]), rest, areas("footer", [foot])
+
+
+def _is_head(row: Sequence[TextLine], em: float) -> bool:
+    """Whether a row over a rule is in parts and in plain type, unlike a heading or a form's."""
+    return 2 <= len(row) <= 3 and all(
+        isinstance(line, TypedLine)
+        and line.size <= 1.02 * em
+        and not any(word.bold or ":" in word.text for word in line.words)
+        for line in row
+    )
 
 
 def _is_furniture(row: Sequence[TextLine], white: float, at_edge: bool, em: float) -> bool:

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 
 import numpy as np
 
-from engines.pdf.assembly.lines import TypedLine, of_words
+from engines.pdf.assembly.lines import TypedLine, gap, of_words
 from engines.pdf.layer.content import Layer, Word
 from engines.structure import grid
 from engines.structure.areas import Area
 from engines.tables import Table, find_tables
 from spillgate.documents import script
+
+SEARCHED = 60  # of the words left that start with a character, from the top
 
 
 def take_tables(lines: Sequence[TypedLine], layer: Layer) -> tuple[list[Area], list[TypedLine]]:
@@ -43,6 +46,12 @@ def _area(table: Table, pieces: list[tuple[int, TypedLine]]) -> Area:
     return Area("table", np.array(table.box, float), list(lines), grid.to_html(table.cells))
 
 
+def _distance(last: Word, word: Word) -> float:
+    """The next word of a cell is beside the last, or in the line below, but not across a column."""
+    down = abs(word.baseline - last.baseline)
+    return down + max(0, gap(last.box, word.box)) * (1 if down < last.size / 2 else 0.2)
+
+
 def _cells(table: Table) -> list[tuple[Word, int]]:
     """Each word with the number of its cell, found by spelling out the cells' text in turn."""
     unused: defaultdict[str, list[Word]] = defaultdict(list)
@@ -50,11 +59,18 @@ def _cells(table: Table) -> list[tuple[Word, int]]:
         unused[word.text[0]].append(word)
     found = []
     for number, cell in enumerate(table.cells):
-        text, at = "".join(cell.text.split()), 0
+        text, at, last = "".join(cell.text.split()), 0, None
         while at < len(text):
-            word = next((one for one in unused[text[at]] if text.startswith(one.text, at)), None)
+            fitting = (
+                one for one in islice(unused[text[at]], SEARCHED) if text.startswith(one.text, at)
+            )
+            word = (
+                min(fitting, key=partial(_distance, last), default=None)
+                if last
+                else next(fitting, None)
+            )
             if word:
                 unused[text[at]].remove(word)
                 found.append((word, number))
-            at += len(word.text) if word else 1
+            at, last = at + (len(word.text) if word else 1), word or last
     return found + [(word, len(table.cells)) for words in unused.values() for word in words]

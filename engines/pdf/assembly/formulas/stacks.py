@@ -46,7 +46,7 @@ def folded(lines: Sequence[TypedLine], rules: Sequence[Rect]) -> list[TypedLine]
 
 
 def _settle(word: Word, pool: Pool, least: float, most: float) -> None:
-    """A tall glyph hangs from a baseline of its own. It takes that of the word that it goes with."""
+    """A tall glyph hangs from a baseline of its own. It takes its neighbour's."""
     left, right, em, large = word.box[0], word.box[2], word.size, word.text in symbols.LARGE
     reach = (left - 0.7 * em, right + (3 if large else 0.7) * em)
     near = pool.within(reach[0], word.baseline + least * em, reach[1], word.baseline + most * em)
@@ -79,14 +79,13 @@ def _is_one_row(beside: Sequence[Word], baseline: float, rise: float) -> bool:
 def _fold_bar(bar: Rect, pool: Pool, em: float) -> None:
     left, right, level = bar[0], bar[2], (bar[1] + bar[3]) / 2
     near = list(pool.within(left - 0.3 * em, level - 2 * em, right, level + 2.5 * em))
-    for sign in near:
-        if sign.text == "√" and abs(sign.box[2] - left) < 0.25 * em:
-            if -0.3 * em < sign.baseline - level < 1.3 * em:
-                if under := _part(near, bar, 0.4, 1.7):
-                    base = max(under, key=lambda word: word.size)
-                    text, written = f"√{_bracketed(under)}", f"\\sqrt{{{latex(under)}}}"
-                    _fold(pool, [sign, *under], bar, text, written, base.size, base.baseline)
-                return
+    for sign in (word for word in near if word.text == "√"):
+        if abs(sign.box[2] - left) < 0.25 * em and -0.3 * em < sign.baseline - level < 1.3 * em:
+            if under := _part(near, bar, 0.4, 1.7):
+                base = max(under, key=lambda word: word.size)
+                text, written = f"√{_bracketed(under)}", f"\\sqrt{{{latex(under)}}}"
+                _fold(pool, [sign, *under], bar, text, written, base.size, base.baseline)
+            return
     upper, lower = _part(near, bar, -0.85, -0.05), _part(near, bar, 0.55, 1.3)
     if not upper or not lower or is_prose(text_of(upper)) or is_prose(text_of(lower)):
         return
