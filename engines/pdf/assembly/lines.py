@@ -32,7 +32,7 @@ def is_level(angle: float) -> bool:
     return abs((angle + 180) % 360 - 180) < 5
 
 
-def hull(boxes: Iterable[Sequence[float]]) -> Rect:
+def hull(boxes: Iterable[Iterable[float]]) -> Rect:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 

@@ -16,7 +16,7 @@ from engines.pdf.assembly.formulas.stretches import with_displayed
 from engines.pdf.assembly.furniture import take_furniture
 from engines.pdf.assembly.lines import THICKNESS, TypedLine, of_run
 from engines.pdf.assembly.prose import with_paragraphs
-from engines.pdf.assembly.recognised import Recognised, recognised
+from engines.pdf.assembly.recognised import Recognised, recognised, turned_like
 from engines.pdf.assembly.rows import Row, in_order
 from engines.pdf.assembly.styles import style_of
 from engines.pdf.assembly.tables import take_tables
@@ -28,6 +28,8 @@ from spillgate.documents.page import Direction, Level, Page
 
 def assemble(layer: Layer, level: Level, direction: Direction, read: Page | None = None) -> Page:
     """`read` is the OCR's page for an image that is blank outside `layer.unread`."""
+    if read:
+        layer = turned_like(read, layer)
     typed = [of_run(run) for run in layer.runs if any(word.text.strip() for word in run.words)]
     seen = recognised(read, layer.frame, typed) if read else Recognised()
     every = [*typed, *seen.lines]
@@ -69,7 +71,7 @@ def _arranged(
     objects += figures
     headers, lines, footers = take_furniture(lines, objects, layer, em)
     if vertical and lines:
-        lines = lattice.read_downwards(lines)
+        lines = list(lattice.read_downwards(lines))
     return [*headers, *with_displayed(in_order(lines, objects, vertical)), *footers]
 
 

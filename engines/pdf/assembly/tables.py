@@ -35,7 +35,7 @@ def take_tables(lines: Sequence[TypedLine], layer: Layer) -> tuple[list[Area], l
     return [_area(tables[n], pieces) for n, pieces in held.items()], rest
 
 
-def _area(table: Table, pieces: list[tuple[int, TypedLine]]) -> Area:
+def _area(table: Table[Word], pieces: list[tuple[int, TypedLine]]) -> Area:
     way = -1 if script.runs_leftwards("".join(line.text for _, line in pieces[:40])) else 1
 
     def place(piece: tuple[int, TypedLine]) -> tuple[int, float, float]:
@@ -52,7 +52,7 @@ def _distance(last: Word, word: Word) -> float:
     return down + max(0, gap(last.box, word.box)) * (1 if down < last.size / 2 else 0.2)
 
 
-def _cells(table: Table) -> list[tuple[Word, int]]:
+def _cells(table: Table[Word]) -> list[tuple[Word, int]]:
     """Each word with the number of its cell, found by spelling out the cells' text in turn."""
     unused: defaultdict[str, list[Word]] = defaultdict(list)
     for word in sorted(table.words, key=lambda word: (round(word.baseline), word.box[0])):

@@ -180,6 +180,15 @@ def test_the_ocrs_objects_stay_blocks_and_a_picture_holds_its_labels():
     assert blocks(page, "figure") == ["North"]
 
 
+def test_a_scan_on_its_side_is_read_its_own_way_up_beside_a_stamp():
+    scanned = prose("a", 100, 200)
+    lines = Frame(1200, 1600, 1).lines([TextLine(one.quad, one.text, 0.9) for one in scanned])
+    page = page_of([run("ABC-0001", 900, 1560)], read={"lines": lines, "warnings": []})
+    assert blocks(page, "header") == ["ABC-0001"]
+    assert page["lines"][0]["bbox"] == [897, 1541, 983, 1567]
+    assert page["lines"][1:] == lines
+
+
 def maths(text, x, y, size=EM, **style):
     return word(text, x, y, size, math=True, **{"spaced": False} | style)
 
