@@ -205,12 +205,12 @@ def formulas(page):
 
 def test_a_displayed_formula_has_its_limits_fraction_root_and_number():
     runs = [
-        run_of(maths("∑", 200, 381)),
+        run_of(maths("∑", 200, 400)),
         run_of(maths("n", 201, 375, 14)),
         run_of(maths("i", 195, 424, 14), word("=1", 202, 424, 14, spaced=False)),
         run_of(maths("x", 220, 400), maths("i", 230, 403, 14, script="sub"), word("=", 243, 400)),
         run_of(maths("α", 270, 386)),
-        run_of(maths("√", 260, 399)),
+        run_of(maths("√", 260, 414)),
         run_of(word("2", 270, 416), maths("π", 280, 416)),
         run("(3)", 500, 400),
     ]
@@ -235,6 +235,14 @@ def test_an_inline_formula_leaves_the_sentence_its_punctuation_and_lone_symbols(
     page = page_of([run_of(*words)])
     assert formulas(page) == [("(x2 ≤ 1)", r"(x^{2}\le 1)")]
     assert page["markdown"] == r"Take any n here $(x^{2}\le 1)$, and go on"
+
+
+def test_a_matrix_is_written_row_by_row():
+    cells = zip("abcd", (240, 270, 240, 270), (388, 388, 412, 412), strict=True)
+    runs = [run_of(maths(*cell)) for cell in cells]
+    opening = run_of(maths("A", 200, 400), word("=", 215, 400), maths("(", 230, 400))
+    page = page_of([opening, *runs, run_of(maths(")", 280, 400))])
+    assert blocks(page, "formula") == [r"A=\begin{pmatrix} a & b \\ c & d \end{pmatrix}"]
 
 
 def test_a_formula_with_an_unknown_character_stays_text():
@@ -274,7 +282,7 @@ any_boxes = st.builds(
 def test_any_layer_keeps_every_character_and_each_line_is_in_one_block(runs, boxes, direction):
     layer = Layer(Frame(300, 300), runs, rules=boxes, pictures=boxes[:2])
     page = assemble(layer, "max", direction)
-    added = str.maketrans("", "", " \n(/)")  # a fraction is written with these
+    added = str.maketrans("", "", " \n(/);")  # fractions and matrices are written with these
     given = "".join(one.text for one in runs)
     assert sorted(page["text"].translate(added)) == sorted(given.translate(added))
     assert list(chain(*page["typography"]["blocks"])) == list(range(len(page["lines"])))

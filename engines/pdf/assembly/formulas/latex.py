@@ -16,7 +16,7 @@ _COMMAND = re.compile(r"\\[A-Za-z]+$")
 
 @dataclass(slots=True, eq=False)
 class Folded(Word):
-    """A fraction, a root, an operator with its limits or a tall bracket, on its line's baseline."""
+    """A fraction, a root, an operator with its limits or a matrix, on its line's baseline."""
 
     latex: str = ""
 
@@ -37,7 +37,7 @@ def latex(words: Sequence[Word], depth: int = 0) -> str:
         if not small:
             if any(abs(word.baseline - base.baseline) > 0.3 * size for word in some):
                 raise Doubtful
-            written = _joined([written, _on_the_line(some, after=bool(written))])
+            written = _joined([written, _on_the_line(some)])
             continue
         written = written or "{}"
         lower = [word for word in some if word.baseline > base.baseline]
@@ -55,7 +55,7 @@ def is_script(word: Word, base: Word) -> bool:
     return word.size <= SMALL * base.size and abs(word.baseline - base.baseline) > 0.06 * base.size
 
 
-def _on_the_line(words: Sequence[Word], after: bool) -> str:
+def _on_the_line(words: Sequence[Word]) -> str:
     parts: list[str] = []
     pending = ""  # an accent, or a stroke, that waits for its character
     for n, word in enumerate(words):
@@ -66,7 +66,7 @@ def _on_the_line(words: Sequence[Word], after: bool) -> str:
             continue
         pieces = PIECE.findall(unicodedata.normalize("NFD", word.text).replace("=\u0338", "≠"))
         if word.math or (word.italic and len(word.text) < 3):
-            pieces = [character for piece in pieces for character in piece]
+            pieces = [c for p in pieces for c in ([p] if p in symbols.FUNCTIONS else p)]
         for at, piece in enumerate(pieces):
             if piece in symbols.ACCENTS or (piece == "\u0338" and not at):
                 if pending:
@@ -77,7 +77,11 @@ def _on_the_line(words: Sequence[Word], after: bool) -> str:
             elif piece in symbols.COMBINING and parts:
                 parts[-1] = f"{symbols.COMBINING[piece]}{{{parts[-1]}}}"
             else:
-                apart = word.spaced and not at and bool(n or after)
+                apart = (
+                    (word.spaced or not n)
+                    and not at
+                    and not (n and words[n - 1].text in symbols.RELATIONS)
+                )
                 followed = at + 1 == len(pieces) and n + 1 < len(words) and words[n + 1].spaced
                 parts.append(_marked(pending, _piece(piece, word, apart and followed)))
                 pending = ""
@@ -100,6 +104,8 @@ def _piece(piece: str, word: Word, alone: bool) -> str:
     written = piece if len(piece) > 1 and piece.isascii() else symbols.symbol(piece)
     if written is None:
         raise Doubtful
+    if word.math and not word.italic and word.text in tuple("CENQRZ"):
+        return f"\\mathbb{{{piece}}}"  # TeX's only upright capitals in a font for mathematics
     if word.bold and piece.isalpha():
         return f"\\{'mathbf' if piece.isascii() else 'boldsymbol'}{{{written}}}"
     return written

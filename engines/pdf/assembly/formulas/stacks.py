@@ -1,22 +1,20 @@
-"""Fold fractions, roots, limits and tall brackets, each into one word on its line's baseline.
+"""Fold fractions, roots, limits and matrices, each into one word on its line's baseline.
 
 Lengths are in ems of the type concerned, and follow TeX's, which other programs are close to.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from engines.pdf.assembly.formulas import symbols
 from engines.pdf.assembly.formulas.latex import SMALL, Doubtful, Folded, latex
+from engines.pdf.assembly.formulas.matrices import fold_rows
 from engines.pdf.assembly.formulas.pool import Pool
 from engines.pdf.assembly.formulas.stitching import from_the_left, stitched
 from engines.pdf.assembly.lines import TypedLine, hull, is_prose, size_of, text_of
 from engines.pdf.layer.content import Rect, Word
 
 AXIS = 0.25  # the height of a fraction's bar over the baseline
-HANG = 0.75  # the height over the baseline from which an operator in a line of text hangs
-_TALL = {*symbols.LARGE, *symbols.OPENING, *symbols.CLOSING, *"|∣∥‖"}
 
 
 def folded(lines: Sequence[TypedLine], rules: Sequence[Rect]) -> list[TypedLine]:
@@ -26,54 +24,19 @@ def folded(lines: Sequence[TypedLine], rules: Sequence[Rect]) -> list[TypedLine]
         return list(lines)
     em = size_of(words)
     pool = Pool(words, em)
-    tall = [word for word in words if word.math and set(word.text) <= _TALL]
-    for word in tall:  # first those that a fraction may hold
-        if word.text in symbols.LARGE:
-            _settle(word, pool, HANG - 0.08, HANG + 0.08)
     bars = [r for r in rules if r[3] - r[1] < 0.2 * em and 0.2 * em < r[2] - r[0] < 30 * em]
     for bar in sorted(bars, key=lambda bar: bar[2] - bar[0]):
         with suppress(Doubtful):
             _fold_bar(bar, pool, em)
-    for word in tall:
-        if word not in pool.gone:
-            _settle(word, pool, -0.4, 1.9)
-    named = [word for word in words if word.text in symbols.WITH_LIMITS]
-    for word in [*named, *(word for word in pool.made if word.text in symbols.LARGE)]:
-        if word not in pool.gone:
-            with suppress(Doubtful):
+    for word in words:
+        with suppress(Doubtful):
+            if word in pool.gone:
+                continue
+            if word.text in symbols.LARGE or word.text in symbols.WITH_LIMITS:
                 _fold_limits(word, pool)
+            elif word.math and word.text in "([{":
+                fold_rows(word, pool)
     return stitched(lines, pool)
-
-
-def _settle(word: Word, pool: Pool, least: float, most: float) -> None:
-    """A tall glyph hangs from a baseline of its own. It takes its neighbour's."""
-    left, right, em, large = word.box[0], word.box[2], word.size, word.text in symbols.LARGE
-    reach = (left - 0.7 * em, right + (3 if large else 0.7) * em)
-    near = pool.within(reach[0], word.baseline + least * em, reach[1], word.baseline + most * em)
-    beside = [
-        one
-        for one in near
-        if one.size > SMALL * em
-        and (one.box[0] > right - 0.2 * em or one.box[2] < left + 0.2 * em)
-        and not (one.math and set(one.text) <= _TALL and not isinstance(one, Folded))
-    ]
-    if not beside:
-        return
-    baseline = min(beside, key=lambda one: abs(one.baseline - word.baseline)).baseline
-    rise = baseline - word.baseline
-    if large or (rise > 0.5 * em and _is_one_row(beside, baseline, rise)):
-        depth = max(rise - 2 * AXIS * em, AXIS * em)
-        box = (left, baseline - depth - 2 * AXIS * em, right, baseline + depth)
-        written = "".join(symbols.symbol(character) or "" for character in word.text)
-        if large:
-            pool.fold([word], Folded(word.text, box, em, baseline, math=True, latex=written))
-        else:
-            pool.fold([word], replace(word, box=box, baseline=baseline, script=None))
-
-
-def _is_one_row(beside: Sequence[Word], baseline: float, rise: float) -> bool:
-    """Not so the rows of a matrix, or of cases."""
-    return all(not 0.2 * one.size < one.baseline - baseline < rise + one.size / 2 for one in beside)
 
 
 def _fold_bar(bar: Rect, pool: Pool, em: float) -> None:
@@ -133,7 +96,11 @@ def _fold_limits(word: Word, pool: Pool) -> None:
         levels = word.baseline + least * em, word.baseline + most * em
         near = pool.within(left - 4 * em, levels[0], right + 4 * em, levels[1])
         groups: list[list[Word]] = []
-        for one in from_the_left([one for one in near if one.size <= SMALL * em]):
+        # Over a sum of a line's own size, a script is one of the line above.
+        small = [
+            w for w in near if w.size <= SMALL * em and (right - left > 1.2 * em or not w.script)
+        ]
+        for one in from_the_left(small):
             if not groups or one.box[0] - groups[-1][-1].box[2] > 0.15 * em:
                 groups.append([])
             groups[-1].append(one)

@@ -13,6 +13,7 @@ from engines.pdf.layer.content import Word
 from spillgate.documents import script
 
 REACH = 0.75  # in ems, the widest space beside a part of a formula
+_TALL = {*symbols.LARGE, *symbols.CLOSING, *"|‖∥"}  # their scripts may be far from the baseline
 
 
 def stitched(lines: Sequence[TypedLine], pool: Pool) -> list[TypedLine]:
@@ -66,11 +67,11 @@ def _bases(piece: Sequence[Word], pool: Pool) -> Iterator[Word]:
     left, level, em = first.box[0], first.baseline, first.size / 0.7
     near = [
         word
-        for word in pool.within(left - 0.3 * em, level - 1.2 * em, left, level + 1.4 * em)
+        for word in pool.within(left - 0.3 * em, level - 1.1 * em, left, level + 1.4 * em)
         if first.size <= SMALL * word.size
         and (word.math or first.math)
         and word.box[2] < left + (0.6 if word.text in symbols.LARGE else 0.25) * em
-        and word.box[1] < level < word.box[3] + 0.3 * em
+        and (word.box[1] < level < word.box[3] + 0.3 * em or (word.math and word.text in _TALL))
     ]
     if near:
         base = min(near, key=lambda word: abs(word.baseline - level))

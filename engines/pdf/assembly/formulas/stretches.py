@@ -18,6 +18,7 @@ from engines.structure.areas import Area
 _SIGNS = {*symbols.RELATIONS, *symbols.OPERATORS}
 _NEUTRAL = {*_SIGNS, *symbols.OPENING, *symbols.CLOSING, *symbols.FUNCTIONS, *symbols.ACCENTS}
 _NEUTRAL |= {*symbols.COMBINING, *"|!,:;ΓΔ∆ΘΛΞΠΣΦΨΩ\u2126"}
+_PIECE = re.compile(rf"\S[\u0300-\u036f\u20d7]+|{PIECE.pattern}", re.DOTALL)
 _NUMBER = re.compile(r"\(((?:[A-Z]\.?)?\d{1,3}(?:[.-]\d{1,3})*[a-z]?)\)")
 
 
@@ -115,7 +116,7 @@ def _pieces(words: Sequence[Word]) -> Iterator[_Piece]:
     start = 0
     for n, word in enumerate(words):
         start += bool(n and word.spaced)
-        texts = [word.text] if isinstance(word, Folded) else PIECE.findall(word.text)
+        texts = [word.text] if isinstance(word, Folded) else _PIECE.findall(word.text)
         for at, text in enumerate(texts):
             part = (
                 word if len(texts) == 1 else replace(word, text=text, spaced=word.spaced and not at)
@@ -183,6 +184,6 @@ def _depths(words: Sequence[Word]) -> list[int]:
 def _has_structure(words: Sequence[Word]) -> bool:
     if any(isinstance(word, Folded) and "{" in word.latex[2:] for word in words):
         return True
-    variable = any(word.math and word.text.isalpha() and not word.script for word in words)
-    marked = any(word.script or word.text in symbols.ACCENTS for word in words)
+    variable = any(word.math and word.text[0].isalpha() and not word.script for word in words)
+    marked = any(word.script or word.text in symbols.FUNCTIONS for word in words)
     return variable and (marked or any(word.text in _SIGNS for word in words[1:-1]))

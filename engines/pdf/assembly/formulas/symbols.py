@@ -18,8 +18,8 @@ OPERATORS = {"+": "+", "−": "-", "∗": "*", "/": "/"} | _commands(
 )
 LARGE = _commands("∑sum ∏prod ∐coprod ∫int ∬iint ∭iiint ∮oint ⋃bigcup ⋂bigcap ⨁bigoplus ⨂bigotimes")
 OPENING, CLOSING = "([{⟨⌊⌈", ")]}⟩⌋⌉"
-ACCENTS = _commands("ˆhat ¯bar ˉbar ˜tilde ˙dot ¨ddot ˇcheck \u20d7vec")  # set before their letter
-COMBINING = _commands("\u0302hat \u0304bar \u0303tilde \u0307dot \u0308ddot \u030ccheck")
+ACCENTS = _commands("ˆhat ¯bar ˉbar ˜tilde ˙dot ¨ddot ˇcheck")  # set before their letter
+COMBINING = _commands("\u0302hat \u0304bar \u0303tilde \u0307dot \u0308ddot \u030ccheck \u20d7vec")
 WITH_LIMITS = {"lim", "max", "min", "sup", "inf"}
 FUNCTIONS = WITH_LIMITS | {
     *("sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "arcsin", "arccos"),
