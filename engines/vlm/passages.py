@@ -37,7 +37,7 @@ class Passage:
         if self.bbox is None:
             return []
         if self.type == "table":
-            content = self.markdown
+            content = markup.harmless(self.markdown)
         else:
             content = (markup.latex if self.type == "formula" else markup.plain)(self.markdown)
         return [Block(type=self.type, content=content, bbox=self.bbox)]

@@ -44,7 +44,8 @@ class Reader:
         # A caller's own prompt may ask for markup, and then that is the answer.
         page["text"] = markdown if custom else _joined([markup.plain(part) for part in written])
         if level != "min":
-            page |= {"markdown": markdown, "blocks": [b for p in parts for b in p.blocks()]}
+            safe = "\n\n".join(filter(None, (markup.harmless(_joined([part])) for part in written)))
+            page |= {"markdown": safe, "blocks": [b for p in parts for b in p.blocks()]}
             if markdown and not page["blocks"]:
                 self._requests.warnings.append("the model gave no boxes, so there are no blocks")
         return page | {"warnings": self._size_warnings() + self._requests.warnings}

@@ -1,0 +1,120 @@
+"""How deep each heading and each item of a list lies, consistently over a document."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import median
+
+from spillgate.documents import markers
+from spillgate.documents.page import OutlineEntry
+from spillgate.documents.parts import Part
+
+Style = tuple[float, bool, bool, bool]  # the less, the more it stands out
+
+
+def match_outline(parts: Sequence[Part], outline: Sequence[OutlineEntry]) -> None:
+    """Make headings of the parts of one page that its bookmarks name."""
+    levels = {markers.key(entry["title"]): entry["level"] for entry in outline}
+    levels.pop("", None)
+    short = [p for p in parts if p.kind in ("heading", "text", "item") and len(p.rows) <= 3]
+    for part in sorted(short, key=lambda part: part.kind != "heading") if levels else ():
+        text = " ".join(row.text for row in part.rows)
+        number = markers.section(text)
+        bare = text[number[1] :] if number else text.partition(" ")[2] * (text[1:2] == " ")
+        if level := levels.pop(markers.key(text), 0) or levels.pop(markers.key(bare), 0):
+            part.kind, part.level = "heading", level
+
+
+def set_headings(parts: Sequence[Part]) -> None:
+    _demote_bylines(parts)
+    headings = [part for part in parts if part.kind == "heading"]
+    styles = _styles(headings)
+    depths = {p: number[0] for p in headings if (number := markers.section(p.text))}
+    # Headings numbered alike are of one rank, and so are those with no number in the same type.
+    by_depth: dict[float, Counter[Style]] = defaultdict(Counter)
+    for part, depth in depths.items():
+        by_depth[depth][styles[part]] += 1
+    ranks: dict[float, tuple[Style, float]] = {}
+    alike: dict[Style, tuple[Style, float]] = {}
+    for depth in sorted(by_depth):
+        usual = by_depth[depth].most_common(1)[0][0]
+        ranks[depth] = (max([usual, *(style for style, _ in ranks.values())]), depth)
+        alike.setdefault(usual, ranks[depth])
+    rank = {
+        part: ranks[depths[part]] if part in depths else alike.get(style, (style, 0))
+        for part, style in styles.items()
+    }
+    marked: dict[tuple[Style, float], list[int]] = defaultdict(list)
+    for part in headings:
+        marked[rank[part]] += [part.level] * bool(part.level)
+    order = sorted(marked)
+    # The title is seldom in the outline, and stands above it.
+    offset = int(any(marked.values()) and not marked[order[0]])
+    levels, level = {}, 0
+    for one in order:
+        level = levels[one] = int(median(marked[one])) + offset if marked[one] else level + 1
+    for part in headings:
+        part.level = max(1, min(part.level + offset if part.level else levels[rank[part]], 6))
+
+
+def _styles(headings: Sequence[Part]) -> dict[Part, Style]:
+    sizes = {p: p.rows[0].scale if p.rows[0].width else p.rows[0].size for p in headings}
+    styles, step = {}, float("inf")
+    for part in sorted(headings, key=lambda part: -sizes[part]):
+        row = part.rows[0]
+        if sizes[part] * (1.04 if row.exact else 1.3) < step:
+            step = sizes[part]
+        styles[part] = (-step, not row.bold, not part.text.isupper(), row.italic)
+    return styles
+
+
+def _demote_bylines(parts: Sequence[Part]) -> None:
+    """Authors and dates are set larger than the body, but head nothing."""
+    opening = [part for part in parts[:16] if part.page == 0]
+    title = max(opening, key=lambda part: part.rows[0].scale * (not part.floats), default=None)
+    if title is None or title.kind != "heading":
+        return
+    middle = title.rows[0].left + title.rows[0].width / 2
+    after = opening[opening.index(title) + 1 :]
+    for part, following in zip(after, [*after[1:], None], strict=False):
+        row = part.rows[0]
+        if row.bold or part.level or markers.section(part.text) or len(part.text) > 200:
+            return
+        centred = abs(row.left + row.width / 2 - middle) < row.size
+        heads = following and following.kind == "text" and following.rows[0].scale < 1.05
+        if part.kind == "heading" and row.exact and row.scale < 1.5 and (centred or not heads):
+            part.kind = "text"
+
+
+def set_items(parts: Sequence[Part]) -> None:
+    """An item lies within the last one that begins further left."""
+    open_items: list[tuple[float, str]] = []  # each one's left edge, and its marker's family
+    last: Part | None = None
+    for part in parts:
+        row = part.rows[0]
+        marker = markers.item(part.text) if part.kind == "item" else None
+        if part.kind == "note":
+            continue
+        together = last is not None and (last.page, last.column) == (part.page, part.column)
+        slack = 0.8 * row.size
+        if marker is None:
+            if part.kind == "text" and together:
+                open_items = [one for one in open_items if one[0] + slack < row.left]
+                inside = open_items and row.left < open_items[-1][0] + 4 * row.size
+                open_items = open_items if inside else []
+                part.level = len(open_items)
+            else:
+                open_items = []
+            continue
+        same = [left for left, family in open_items if family == marker.family]
+        if same and last and (not together or last.rows[-1].top > row.top):
+            shift = row.left - min(reversed(same), key=lambda left: abs(left - row.left))
+            open_items = [(left + shift, family) for left, family in open_items]
+        while open_items and open_items[-1][0] > row.left + slack:
+            open_items.pop()
+        level = [n for n, (left, _) in enumerate(open_items) if left > row.left - slack]
+        peers = [n for n in level if open_items[n][1] == marker.family]
+        # With no indent, "(a)" still lies within "1.".
+        if peers or (level and not (marker.count and " " in open_items[-1][1])):
+            del open_items[(peers or level)[0] :]
+        open_items = [*open_items[:7], (row.left, marker.family)]
+        part.level, last = len(open_items), part
