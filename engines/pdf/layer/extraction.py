@@ -1,72 +1,109 @@
-"""One page's text layer."""
+"""One page's text layer, from its objects and glyphs to a `Layer`."""
 
-import ctypes
 import math
 from contextlib import closing
 
+import numpy as np
 import pypdfium2
-from pypdfium2 import raw
 
-from engines.ocr.quads import Frame, corners
-from engines.pdf.layer.content import Layer, Rect, Run, Word
+from engines.ocr.quads import Frame
+from engines.pdf.layer.annotations import Annotations, read_annotations, value_pieces
+from engines.pdf.layer.content import Layer, Rect
+from engines.pdf.layer.drawings import read_drawings
+from engines.pdf.layer.geometry import (
+    area,
+    chain,
+    grown,
+    inside,
+    merged,
+    move_boxes,
+    overlap,
+    rotation,
+)  # fmt: skip
+from engines.pdf.layer.glyphs import Glyphs, TextPage
+from engines.pdf.layer.images import read_images
+from engines.pdf.layer.objects import read_objects
+from engines.pdf.layer.outline import outline_entries
+from engines.pdf.layer.paths import read_paths
+from engines.pdf.layer.pieces import Piece, find_pieces
+from engines.pdf.layer.runs import Stretch, box_of, find_stretches, main_turns, to_runs
+from engines.pdf.layer.shaping import tidy, turn_columns
+from engines.pdf.layer.trust import has_holes, judge_fonts
+from engines.pdf.layer.visibility import Visibility
+from spillgate.result import Array
 
 
 def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
-    with closing(document[index]) as page, closing(page.get_textpage()) as text:
-        width, height = page.get_size()
-        layer = Layer(Frame(math.ceil(width * scale), math.ceil(height * scale)))
-        x0, _, _, y1 = page.get_bbox()
+    """`scale` is pixels for each point. The document's forms must have been initialised."""
+    with closing(document[index]) as page:
+        objects = read_objects(page)
+        paths = read_paths(objects)
+        notes = read_annotations(document, page, objects)
+        with closing(TextPage(page, objects)) as text:
+            glyphs = text.glyphs()
+            shown = Visibility(page, objects, text).shown(glyphs, paths, _boxes(notes.covers))
+            hidden, glyphs = glyphs[~shown], glyphs[shown]
+            rubbish = judge_fonts(glyphs, text.fonts)
+            garbled, glyphs = glyphs[rubbish], tidy(glyphs[~rubbish], text)
+            pieces = _pieces(glyphs, text, notes)
+        images = read_images(
+            page, objects, _boxes(notes.stamps), glyphs.centres(), hidden.centres()
+        )
+        drawings = read_drawings(objects, paths)
 
-        def pixels(left: float, bottom: float, right: float, top: float) -> Rect:
-            return (
-                (left - x0) * scale,
-                (y1 - top) * scale,
-                (right - x0) * scale,
-                (y1 - bottom) * scale,
-            )
+    rules = np.r_[drawings.rules, images.rules]
+    if notes.values:
+        pieces += value_pieces(notes.values, pieces, 90.0 * main_turns([p] for p in pieces))
+    trusted, spoilt = [], []
+    for stretch in find_stretches(pieces, rules):
+        holed = has_holes(" ".join(piece.text for piece in stretch))
+        (spoilt if holed else trusted).append(stretch)
+    unread = np.r_[
+        images.unread,
+        drawings.lettering,
+        grown(garbled.boxes(), 0.4 * garbled.size),
+        _boxes([grown(box_of(stretch), 0.25 * stretch[0].size) for stretch in spoilt]),
+    ]
+    unread = overlap(unread, objects.page)
+    unread = merged(unread[area(unread) > 0], objects.page)
 
-        rows: list[list[Word]] = []
-        x, y, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
-        name, spaced = ctypes.create_string_buffer(128), True
-        for n in range(text.count_chars()):
-            code = raw.FPDFText_GetUnicode(text, n)
-            char = "-" if code == 2 else chr(code)
-            if char.isspace() or not char.isprintable():
-                spaced = True
-                continue
-            box = pixels(*text.get_charbox(n, loose=True))
-            raw.FPDFText_GetCharOrigin(text, n, x, y)
-            raw.FPDFText_GetMatrix(text, n, matrix)
-            raw.FPDFText_GetFontInfo(text, n, name, 128, None)
-            size = raw.FPDFText_GetFontSize(text, n) * math.hypot(matrix.c, matrix.d) * scale
-            base, font = (y1 - y.value) * scale, name.value.lower()
-            box = box[0], base - 0.8 * size, box[2], base + 0.2 * size
-            last = rows[-1][-1] if rows else None
-            if (
-                not last
-                or abs(base - last.baseline) > size / 2
-                or abs(box[0] - last.box[2]) > 0.9 * size
-            ):
-                rows.append([])
-            elif not spaced:
-                last.text += char
-                last.box = (*last.box[:2], box[2], last.box[3])
-                continue
-            word = Word(char, box, size, base)
-            word.bold = any(part in font for part in (b"bold", b"cmbx", b"medi"))
-            word.italic = b"ital" in font or b"obli" in font
-            word.mono = any(part in font for part in (b"mono", b"cour", b"cmtt"))
-            rows[-1].append(word)
-            spaced = False
-        for words in rows:
-            left, top, right, bottom = zip(*(word.box for word in words), strict=True)
-            layer.runs.append(Run(words, corners(min(left), min(top), max(right), max(bottom))))
-        for item in page.get_objects(max_depth=1):
-            box = pixels(*item.get_bounds())
-            if item.type == raw.FPDF_PAGEOBJ_TEXT:
-                continue
-            if min(box[2] - box[0], box[3] - box[1]) < 3 * scale:
-                layer.rules.append(box)
-            else:
-                (layer.fills if item.type == raw.FPDF_PAGEOBJ_PATH else layer.pictures).append(box)
-        return layer
+    width, height = (math.ceil(side * scale) for side in objects.page[2:])
+    frame = Frame(width, height, _turns(trusted, unread))
+    matrix = _to_upright(frame, scale)
+
+    def placed(*boxes: Array) -> list[Rect]:
+        return [tuple(box) for box in move_boxes(np.concatenate(boxes), matrix).tolist()]
+
+    return Layer(
+        frame,
+        runs=to_runs(trusted, matrix, frame.turns),
+        rules=placed(rules),
+        fills=placed(drawings.fills, images.fills),
+        pictures=placed(images.pictures, drawings.figures),
+        unread=placed(unread),
+        outline=outline_entries(document, index),
+    )
+
+
+def _boxes(boxes: list[Array]) -> Array:
+    return np.reshape(boxes, (-1, 4))
+
+
+def _pieces(glyphs: Glyphs, text: TextPage, notes: Annotations) -> list[Piece]:
+    targets = {target: n for n, target in enumerate(dict(notes.links), 1)}
+    link, centres = np.zeros(len(glyphs), int), glyphs.centres()
+    for target, box in notes.links:
+        link[inside(centres, box)] = targets[target]
+    return find_pieces(glyphs, text.fonts, turn_columns(glyphs), [None, *targets], link)
+
+
+def _turns(trusted: list[Stretch], unread: Array) -> int:
+    """A stamp in a scan's margin does not say which way up the scan is."""
+    covered = sum((p.end - p.start) * p.size for stretch in trusted for p in stretch)
+    return main_turns(trusted) if 20 * covered > area(unread).sum() else 0
+
+
+def _to_upright(frame: Frame, scale: float) -> Array:
+    turn = rotation(-90 * frame.turns)
+    turn[4:] = -move_boxes(np.array([0, 0, frame.width, frame.height]), turn)[:2]
+    return chain(np.array([scale, 0, 0, scale, 0, 0]), turn)

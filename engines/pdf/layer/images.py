@@ -1,0 +1,123 @@
+"""What a page's images amount to: rules, grounds, pictures, and places that may show text."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pypdfium2
+
+from engines.pdf.layer.drawings import SMALLEST_PICTURE, THIN, WHOLE_PAGE
+from engines.pdf.layer.geometry import area, around, extent, grown, inside, merged, overlap
+from engines.pdf.layer.objects import IMAGE, TEXT, Objects
+from engines.pdf.layer.pixels import View, without
+from spillgate.result import Array
+
+_MAX_LOOKS = 24  # smaller pictures beyond these are taken to hold text
+_LOWEST_TEXT = 5.0  # points
+_CONTRAST = 18  # grey levels between a mark and its surroundings
+_MAX_MARKS = 800  # with more, some are sure to stand in a row
+
+
+@dataclass
+class Images:
+    rules: Array
+    fills: Array
+    pictures: Array
+    unread: Array
+
+
+def read_images(
+    page: pypdfium2.PdfPage, objects: Objects, stamps: Array, trusted: Array, hidden: Array
+) -> Images:
+    """`trusted` and `hidden` are the centres of such glyphs. `stamps` are annotations' boxes."""
+    # Printer drivers cut a picture into strips.
+    boxes = merged(objects.boxes[objects.rows(IMAGE)], objects.page)
+    parts = objects.boxes[objects.rows(IMAGE)]
+    parts = parts[(extent(parts).min(axis=1) <= THIN) & (extent(parts).max(axis=1) > THIN)]
+    rules = [parts]
+    short, long = np.sort(extent(boxes), axis=1).T
+    boxes = boxes[(short >= _LOWEST_TEXT) & ((long >= SMALLEST_PICTURE) | (long >= 2 * short))]
+    boxes = boxes[np.argsort(-area(boxes))]
+    fills, pictures, unread = [], [], []
+    for n, box in enumerate([*boxes, *overlap(stamps, objects.page)]):
+        is_stamp = n >= len(boxes)
+        if n >= _MAX_LOOKS:
+            pictures.append(box)
+            unread.append(box)
+            continue
+        within = inside((parts[:, :2] + parts[:, 2:]) / 2, box)
+        if area(parts[within]).sum() > area(box) / 2:
+            rules = [parts := parts[~within]]
+        elif area(parts[within]).sum() > 0 and _only_rules(objects, box):
+            continue
+        above, beneath = int(inside(trusted, box).sum()), int(inside(hidden, box).sum())
+        if not len(trusted) or beneath > max(2, above):  # a scan, perhaps with its hidden OCR
+            pictures.append(box)
+            unread.append(box)
+            continue
+        view = View(page, box)
+        with without(objects.handles[objects.kinds == TEXT if not is_stamp else slice(None)]):
+            grey = cv2.cvtColor(view.render(annotations=is_stamp), cv2.COLOR_BGRA2GRAY)
+        marks = _lettered(grey)
+        is_ground = above > 0 and (area(box) > 0.6 * area(objects.page) or _is_flat(grey))
+        if marks is not None:
+            unread.append(overlap(grown(view.to_page(marks), 6), box) if is_ground else box)
+        if is_ground and marks is None and area(box) < WHOLE_PAGE * area(objects.page):
+            fills.append(box)
+        elif not is_ground and extent(box).min() >= SMALLEST_PICTURE:
+            pictures.append(box)
+    return Images(rules[0], *(np.reshape(found, (-1, 4)) for found in (fills, pictures, unread)))
+
+
+def _only_rules(objects: Objects, box: Array) -> bool:
+    """Whether the images here are a table's rules, which touch as a picture's strips do."""
+    parts = objects.boxes[objects.rows(IMAGE)]
+    return bool((extent(parts[inside(parts[:, :2], box)]).min(axis=1) <= THIN).all())
+
+
+def _is_flat(grey: Array) -> bool:
+    return bool(cv2.meanStdDev(grey)[1].item() < 24)
+
+
+def _lettered(grey: Array) -> Array | None:
+    """The box around a picture's marks, if some stand in a row as letters do.
+
+    It errs towards text, since a wrong yes only costs time.
+    """
+    ground = cv2.blur(grey, (31, 31))
+    found, lettered = [], False
+    for contrast in (cv2.subtract(ground, grey), cv2.subtract(grey, ground)):
+        ink = (contrast > _CONTRAST).view(np.uint8)
+        if not cv2.countNonZero(ink):
+            continue
+        stats = cv2.connectedComponentsWithStats(ink)[2][1:].astype(float)
+        short, long = np.sort(stats[:, 2:4], axis=1).T
+        stats = stats[(long >= 5) & (stats[:, 4] >= 6) & (long < 25 * short)]
+        marks = np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]]
+        found.append(marks)
+        lettered = lettered or len(marks) > _MAX_MARKS or _is_word(stats, ink)
+        lettered = lettered or _in_a_row(marks) or _in_a_row(marks[:, [1, 0, 3, 2]])
+    return around(np.concatenate(found)) if lettered else None
+
+
+def _is_word(stats: Array, ink: Array) -> bool:
+    """Whether one mark is letters that touch: long, and crossed by many strokes."""
+    for left, top, width, height, count in stats[stats[:, 2] > 2 * stats[:, 3]].astype(int):
+        middle = ink[top + height // 2, left : left + width]
+        strokes = np.count_nonzero(middle[1:] > middle[:-1])
+        if height >= 5 and count > 0.2 * width * height and strokes >= max(3, width / height):
+            return True
+    return False
+
+
+def _in_a_row(marks: Array) -> bool:
+    """Whether a mark has one of its own height close on each side; or, of a few, on one side."""
+    left, top, right, bottom = marks[marks[:, 3] - marks[:, 1] >= 5].T.astype(np.float32)
+    height = (bottom - top)[:, None]
+    level = np.minimum(abs(bottom - bottom[:, None]), abs(top - top[:, None])) <= 0.2 * height
+    gap = left - right[:, None]
+    follows = level & (gap > -0.2 * height) & (gap < 0.8 * height) & (left > left[:, None])
+    follows &= (height < 1.7 * height.T) & (1.7 * height > height.T)
+    return bool(
+        (follows.any(axis=0) & follows.any(axis=1)).any() or (len(left) < 12 and follows.any())
+    )
