@@ -21,15 +21,15 @@ _FOLIO = re.compile(
 
 
 def take_furniture(
-    lines: Sequence[TextLine], objects: Sequence[Area], layer: Layer, em: float
+    lines: Sequence[TextLine], objects: Sequence[Area], layer: Layer, em: float, vertical: bool
 ) -> tuple[list[Area], list[TextLine], list[Area]]:
     """The headers, the lines of the body, and the footers."""
     width, height = layer.frame.upright_size
     boxes = bounds(quads_of(lines))
     turned = np.array([isinstance(one, TypedLine) and not one.is_level for one in lines], bool)
     tables = [area.box for area in objects if area.type != "figure"]
-    body = np.vstack([boxes[~turned], *tables])
-    if len(body) < 2 or 2 * turned.sum() >= len(lines):
+    body = np.vstack([boxes[~turned | vertical], *tables])
+    if len(body) < 2 or turned.all() or (not vertical and turned.mean() >= 0.5):
         return [], list(lines), []
     left, _, right, _ = hull(body.tolist())
     outside = (boxes[:, 2] < min(left, 0.12 * width)) | (boxes[:, 0] > max(right, 0.88 * width))
@@ -63,10 +63,10 @@ def take_furniture(
 
 
 def _is_head(row: Sequence[TextLine], em: float) -> bool:
-    """Whether a row over a rule is in parts and in plain type, unlike a heading or a form's."""
-    return 2 <= len(row) <= 3 and all(
+    """Whether a row over a rule is plain, and small or in parts, unlike a heading or a form's."""
+    return len(row) <= 3 and all(
         isinstance(line, TypedLine)
-        and line.size <= 1.02 * em
+        and line.size <= (1.02 if len(row) > 1 else 0.95) * em
         and not any(word.bold or ":" in word.text for word in line.words)
         for line in row
     )
@@ -76,6 +76,9 @@ def _is_furniture(row: Sequence[TextLine], white: float, at_edge: bool, em: floa
     size = max(line.size if isinstance(line, TypedLine) else em for line in row)
     if all(_FOLIO.fullmatch(line.text) for line in row):
         return len(row) == 1 and white > 0.3 and size < 1.5 * em
+    small = at_edge and size < 0.9 * em and not row[0].text.endswith(".")
+    if small and white > 0.3 and len(row) <= 3 and row[0].text[-1] not in ":：":
+        return True
     if white < 0.8 or size > 1.1 * em or len(row) > 3:
         return False
     # A number close before its text is that of a section, or of a footnote.

@@ -69,7 +69,7 @@ def _arranged(
     objects = [*tables, *seen.objects]
     figures, lines = take_figures([*typed, *seen.lines], layer, objects, em)
     objects += figures
-    headers, lines, footers = take_furniture(lines, objects, layer, em)
+    headers, lines, footers = take_furniture(lines, objects, layer, em, vertical)
     if vertical and lines:
         lines = list(lattice.read_downwards(lines))
     return [*headers, *with_displayed(in_order(lines, objects, vertical)), *footers]

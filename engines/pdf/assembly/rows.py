@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engines.ocr import order
-from engines.ocr.quads import TextLine
+from engines.ocr.quads import TextLine, bounds
 from engines.pdf.assembly.lines import SPACE, TypedLine, gap, of_words
 from engines.structure.areas import Area
 
@@ -18,11 +18,22 @@ _MARKER = re.compile(r"[^\w\s]|[(\[]?(\d{1,3}(\.\d{1,2})*|[A-Za-z]|[ivx]{2,4})[.
 def in_order(
     lines: Sequence[TextLine], objects: Sequence[Area], vertical: bool
 ) -> list[Row | Area]:
-    rows = order.rows_around(lines, [area.box for area in objects], vertical)
-    return [
-        objects[row[0] - len(lines)] if row[0] >= len(lines) else _mended([lines[n] for n in row])
-        for row in rows
-    ]
+    items: list[Row | Area] = []
+    for row in order.rows_around(lines, [area.box for area in objects], vertical):
+        if row[0] >= len(lines):
+            items.append(objects[row[0] - len(lines)])
+        else:
+            items += _without_aside(_mended([lines[n] for n in row]))
+    return items
+
+
+def _without_aside(row: Row) -> list[Row | Area]:
+    """Small type at a distance from a title, such as a date, is no part of it."""
+    if len(row) == 2 and isinstance(title := row[0], TypedLine):
+        aside = row[1]
+        if isinstance(aside, TypedLine) and title.size > 1.3 * aside.size and ":" not in title.text:
+            return [[title], Area("text", bounds(aside.quad), [aside])]
+    return [row]
 
 
 def _mended(row: Row) -> Row:

@@ -109,6 +109,11 @@ def test_a_label_stays_with_its_value():
     assert blocks(page_of(runs), "text", "title")[-1] == "First name Alice"
 
 
+def test_a_date_beside_a_title_is_no_part_of_it():
+    row = [run("Loan rates", 100, 300, size=40), run("As at 9 April", 900, 300)]
+    assert page_of([*row, *prose("a", 100, 360)])["markdown"].startswith("# Loan rates\n\nAs at")
+
+
 def test_running_heads_page_numbers_and_stamps_are_furniture():
     head = [run("A Journal of Things", 100, 120, size=17), run("12", 1000, 120, size=17)]
     runs = [

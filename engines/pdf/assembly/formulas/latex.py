@@ -64,6 +64,9 @@ def _on_the_line(words: Sequence[Word]) -> str:
         if isinstance(word, Folded):
             parts.append(word.latex)
             continue
+        if n and _is_number_set(word, words[n - 1]):
+            parts.append(f"\\mathbb{{{word.text}}}")
+            continue
         pieces = PIECE.findall(unicodedata.normalize("NFD", word.text).replace("=\u0338", "≠"))
         if word.math or (word.italic and len(word.text) < 3):
             pieces = [c for p in pieces for c in ([p] if p in symbols.FUNCTIONS else p)]
@@ -90,6 +93,12 @@ def _on_the_line(words: Sequence[Word]) -> str:
     return _joined(parts)
 
 
+def _is_number_set(word: Word, before: Word) -> bool:
+    """TeX's double-struck capitals reach the layer as plain, upright ones."""
+    upright = word.math and not word.italic
+    return upright and word.text in tuple("CNQRZ") and before.text[-1] in "∈∉→⊂⊆"
+
+
 def _marked(mark: str, written: str) -> str:
     if mark == "\\not":
         return "\\ne" if written == "=" else _joined([mark, written])
@@ -104,8 +113,6 @@ def _piece(piece: str, word: Word, alone: bool) -> str:
     written = piece if len(piece) > 1 and piece.isascii() else symbols.symbol(piece)
     if written is None:
         raise Doubtful
-    if word.math and not word.italic and word.text in tuple("CENQRZ"):
-        return f"\\mathbb{{{piece}}}"  # TeX's only upright capitals in a font for mathematics
     if word.bold and piece.isalpha():
         return f"\\{'mathbf' if piece.isascii() else 'boldsymbol'}{{{written}}}"
     return written

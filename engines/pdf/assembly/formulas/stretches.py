@@ -40,7 +40,8 @@ def inline(words: Sequence[Word]) -> list[Formula]:
     found = []
     for stretch in _stretches(list(_pieces(words))):
         own = [piece.word for piece in stretch]
-        if _has_structure(own) and (written := _written(own)):
+        whole = not (own[0].script or _depths(own)[-1])
+        if whole and _has_structure(own) and (written := _written(own)):
             found.append(Formula(stretch[0].start, stretch[-1].start + len(own[-1].text), written))
     return found
 
