@@ -12,7 +12,7 @@ from engines.structure.areas import Area
 from spillgate.result import Array
 
 # Shares of the page: where a row with a page number may lie, and where small type alone may.
-MARGIN, EDGE = 0.17, 0.065
+MARGIN, EDGE = 0.19, 0.065
 _NUMBER = r"(?:\d{1,4}|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3}))"
 _FOLIO = re.compile(
     rf"[-–—|·\[( ]*(?:(?i:page|p\.|seite|página|pagina|стр\.|第) ?)?{_NUMBER}"
@@ -79,10 +79,10 @@ def _is_furniture(row: Sequence[TextLine], white: float, at_edge: bool, em: floa
     small = at_edge and size < 0.9 * em and not row[0].text.endswith(".")
     if small and white > 0.3 and len(row) <= 3 and row[0].text[-1] not in ":：":
         return True
-    if white < 0.8 or size > 1.1 * em or len(row) > 3:
+    if white < 0.8 or size > 1.25 * em or len(row) > 3:
         return False
     # A number close before its text is that of a section, or of a footnote.
     apart = len(row) > 1 and row[1].quad[0, 0] - row[0].quad[1, 0] > 1.5 * em
     if apart and any(_FOLIO.fullmatch(line.text) for line in row):
-        return size < 0.97 * em or at_edge or row[-1].quad[0, 0] - row[0].quad[1, 0] > 5 * em
+        return size < 0.97 * em or row[-1].quad[0, 0] - row[0].quad[1, 0] > 5 * em
     return at_edge and size < 0.95 * em and not row[0].text.endswith(".") and white > 1.2

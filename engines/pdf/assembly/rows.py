@@ -19,11 +19,16 @@ def in_order(
     lines: Sequence[TextLine], objects: Sequence[Area], vertical: bool
 ) -> list[Row | Area]:
     items: list[Row | Area] = []
-    for row in order.rows_around(lines, [area.box for area in objects], vertical):
-        if row[0] >= len(lines):
-            items.append(objects[row[0] - len(lines)])
-        else:
-            items += _without_aside(_mended([lines[n] for n in row]))
+    for found in order.rows_around(lines, [area.box for area in objects], vertical):
+        if found[0] >= len(lines):
+            items.append(objects[found[0] - len(lines)])
+            continue
+        row = [lines[n] for n in found]
+        # The order may take a wide space for a gutter, if the lines above it are short.
+        if items and isinstance(last := items[-1], list) and _is_space(last[-1], row[0]):
+            row = last + row
+            items.pop()
+        items += _without_aside(_mended(row))
     return items
 
 
@@ -47,6 +52,12 @@ def _mended(row: Row) -> Row:
         else:
             mended.append(line)
     return mended
+
+
+def _is_space(last: TextLine, line: TextLine) -> bool:
+    if not (isinstance(last, TypedLine) and isinstance(line, TypedLine)):
+        return False
+    return _goes_on(last, line) and 0 < gap(last.box, line.box) < line.size
 
 
 def _goes_on(last: TypedLine, line: TypedLine) -> bool:
