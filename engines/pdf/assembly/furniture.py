@@ -47,8 +47,9 @@ def take_furniture(
         white = (beyond.min() - end) / em
         own = [lines[n] for n in found]
         ruled = any(-0.2 < (rule - end) / em < min(0.6, white - 0.8) for rule in rules)
-        plain = _is_furniture(own, white, end < EDGE * height, em) or (ruled and _is_head(own, em))
-        return found if plain else []
+        at_edge = end < EDGE * height
+        plain = _is_furniture(own, white, at_edge, em) or (ruled and _is_head(own, em))
+        return found if plain or (vertical and at_edge and turned.any()) else []
 
     long = [rule[1] for rule in layer.rules if rule[2] - rule[0] > 0.9 * (right - left)]
     head = outermost(boxes[:, 1::2], body[:, 1::2], long)

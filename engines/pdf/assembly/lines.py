@@ -1,8 +1,9 @@
 """Lines that keep the words of which they were made, and so their type."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot
 
 import numpy as np
@@ -14,6 +15,7 @@ from spillgate.documents import script
 # In ems, as the detector outlines a line: the margin at each end, and the whole thickness.
 MARGIN, THICKNESS = 0.16, 1.32
 SPACE = 0.15  # in ems, the narrowest gap that parts two words
+_MATHEMATICAL = re.compile("[\U0001d400-\U0001d7ffℎ∑∏∫√]")  # in whatever font
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,10 @@ def size_of(words: Iterable[Word]) -> float:
 
 
 def of_run(run: Run) -> TypedLine:
-    return _outlined(run.words, run.quad.tolist(), run.angle)
+    words = [
+        replace(word, math=True) if _MATHEMATICAL.search(word.text) else word for word in run.words
+    ]
+    return _outlined(words, run.quad.tolist(), run.angle)
 
 
 def of_words(words: Sequence[Word]) -> TypedLine:

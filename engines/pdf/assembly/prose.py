@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-from spillgate.documents.paragraphs import group
 
 from engines.ocr.quads import Frame, TextLine, bounds, quads_of
 from engines.pdf.assembly.lines import hull
@@ -13,6 +12,7 @@ from engines.pdf.assembly.rows import Row
 from engines.structure.areas import Area
 from engines.structure.paragraphs import text_of
 from spillgate.documents.page import LineStyle
+from spillgate.documents.paragraphs import group
 
 Styles = Mapping[TextLine, LineStyle | None]
 

@@ -55,8 +55,8 @@ def _distance(last: Word, word: Word) -> float:
 def _cells(table: Table[Word]) -> list[tuple[Word, int]]:
     """Each word with the number of its cell, found by spelling out the cells' text in turn."""
     unused: defaultdict[str, list[Word]] = defaultdict(list)
-    for word in sorted(table.words, key=lambda word: (round(word.baseline), word.box[0])):
-        unused[word.text[0]].append(word)
+    for one in sorted(table.words, key=lambda word: (round(word.baseline), word.box[0])):
+        unused[one.text[0]].append(one)
     found = []
     for number, cell in enumerate(table.cells):
         text, at, last = "".join(cell.text.split()), 0, None

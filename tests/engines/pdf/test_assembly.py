@@ -89,6 +89,15 @@ def test_a_table_and_a_figure_keep_their_places_in_columns_at_every_level(level)
         assert blocks(page, "figure") == ["peak"]
 
 
+def test_right_to_left_columns_go_from_the_right_around_a_figure():
+    line = "שלום עולם זהו משפט ארוך בעברית שנכתב לבדיקה"
+    places = [(x, y + 24 * n) for x, y in ((620, 200), (620, 540), (100, 200)) for n in range(5)]
+    runs = [run(f"{line} {n}", *place) for n, place in enumerate(places)]
+    page = page_of(runs, pictures=[(620, 330, 1020, 490)])
+    assert texts(page) == [one.text for one in runs]
+    assert [block["type"] for block in page["blocks"]][:2] == ["text", "figure"]
+
+
 def test_a_wide_picture_ends_the_columns_above_it():
     runs = [
         *prose("a", 100, 200),
@@ -125,6 +134,13 @@ def test_running_heads_page_numbers_and_stamps_are_furniture():
     page = page_of(runs)
     assert blocks(page, "header") == ["A Journal of Things 12", "preprint-2401"]
     assert blocks(page, "footer") == ["- 3 -"]
+
+
+def test_plain_type_over_a_rule_is_a_running_head_and_bold_type_is_not():
+    for bold, expected in ((False, ["A Journal Smith"]), (True, [])):
+        head = [run("A Journal", 100, 200, bold=bold), run("Smith", 480, 200, bold=bold)]
+        page = page_of([*head, *prose("a", 100, 270)], rules=[(100, 208, 540, 209)])
+        assert blocks(page, "header") == expected
 
 
 def test_a_numbered_heading_and_a_footnote_are_not_furniture():
@@ -240,6 +256,12 @@ def test_an_inline_formula_leaves_the_sentence_its_punctuation_and_lone_symbols(
     page = page_of([run_of(*words)])
     assert formulas(page) == [("(x2 ≤ 1)", r"(x^{2}\le 1)")]
     assert page["markdown"] == r"Take any n here $(x^{2}\le 1)$, and go on"
+
+
+def test_mathematical_letters_make_a_formula_in_any_font():
+    words = [word("𝜇", 200, 400), word("=", 215, 400), word("𝑥", 230, 400)]
+    words.append(word("𝑖", 240, 404, 14, spaced=False, script="sub"))
+    assert blocks(page_of([run_of(*words)]), "formula") == [r"\mu=x_{i}"]
 
 
 def test_a_matrix_is_written_row_by_row():

@@ -101,7 +101,7 @@ def _fold_limits(word: Word, pool: Pool) -> None:
             w for w in near if w.size <= SMALL * em and (right - left > 1.2 * em or not w.script)
         ]
         for one in from_the_left(small):
-            if not groups or one.box[0] - groups[-1][-1].box[2] > 0.15 * em:
+            if not groups or one.box[0] - groups[-1][-1].box[2] > 0.3 * em:
                 groups.append([])
             groups[-1].append(one)
         for group in groups:
