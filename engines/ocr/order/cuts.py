@@ -13,6 +13,7 @@ from engines.ocr.order.boxes import Box, Boxes, bands, em_of, hull, rows, strips
 from engines.ocr.order.columns import GUTTER, Strip, columns, is_table, runs_across, strips_of
 
 APART = 1.2  # in ems, the white that sets a running head, a footer or a table off from the text
+SECTION = 2  # and more white than lies between the rows of a table
 
 
 def arrange(boxes: Boxes, vertical: bool = False) -> list[list[Box]]:
@@ -57,7 +58,16 @@ def _cut(region: Boxes, vertical: bool) -> list[Boxes] | None:
             return [above, *parts, below]
         if is_table(divided):
             tables.append((start, stop))
+    # What passed for one table may be a form, and columns of prose set well apart from it.
+    sections = bands(region, SECTION * em) if tables else []
+    if len(sections) > 1 and any(_is_all_prose(section, em) for section in sections):
+        return list(sections)
     return None
+
+
+def _is_all_prose(band: Boxes, em: float) -> bool:
+    found = strips_of(band, em)
+    return len(found) > 1 and all(strip.full_lines for strip in found)
 
 
 def _slabs(region: Boxes, em: float) -> Iterator[tuple[int, int]]:

@@ -158,6 +158,15 @@ def form_between_columns(page):
     page.columns(0, end + 3, 50, 2, 8)
 
 
+def cards_between_forms(page):
+    for y in (0, 16):
+        for n in range(3):
+            page.line(0, y + n * page.pitch, 10, text="Name of the applicant:")
+            page.line(20, y + n * page.pitch, 8, text="Ada Lovelace")
+        for x in () if y else (0, 18, 36):
+            page.prose(x, 8, 15, 3)
+
+
 def table_in_the_text(page):
     y = page.table(0, page.prose(0, 0, 45, 4) + 2, 45, page.random.randint(2, 6), 8)
     page.prose(0, y + 2, 45, 4)
@@ -235,6 +244,7 @@ ROWS = [
     lists_side_by_side,
     authors_side_by_side,
     form_between_columns,
+    cards_between_forms,
 ]
 
 
