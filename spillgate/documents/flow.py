@@ -11,7 +11,10 @@ from spillgate.documents.parts import Part
 from spillgate.documents.rows import Row, shifted
 from spillgate.documents.sheets import Sheet
 
-_CONTINUED = re.compile(r"\b(?:continued|cont'd|cont\.|fortsetzung)|续表|（续）", re.IGNORECASE)
+_CONTINUED = re.compile(
+    r"(?:^|[(–—-] ?|\d[.:]? )(?:continued|cont'd|cont\.|fortsetzung)\b.{0,24}$|^续表|（续）$",
+    re.IGNORECASE,
+)
 
 
 def continued(parts: Sequence[Part], sheets: Sequence[Sheet]) -> list[Part]:
@@ -93,12 +96,14 @@ def _extend_table(kept: list[Part], more: Part, sheets: Sequence[Sheet]) -> bool
     for part in kept[:-12:-1]:
         if part.kind == "table":
             break
-        text = part.rows[0].text
-        if part.kind not in ("note", "picture") and not (
-            len(text) < 99 and _CONTINUED.search(text)
-        ):
+        row, (_, top, _, bottom) = part.rows[0], sheets[part.page].box
+        marginal = (
+            part.kind == "text" and part.page < more.page and row.top - top > 0.88 * (bottom - top)
+        )
+        if len(part.rows) == 1 and part.kind != "note" and _CONTINUED.search(row.text):
+            between.append(part)
+        elif part.kind not in ("note", "picture") and not marginal:
             return False
-        between.append(part)
     else:
         return False
     last, first = part.rows[-1], more.rows[0]
@@ -114,8 +119,7 @@ def _extend_table(kept: list[Part], more: Part, sheets: Sequence[Sheet]) -> bool
     part.table += rows
     part.rows, part.page = more.rows, more.page
     for said in between:
-        if said.kind not in ("note", "picture"):
-            kept.remove(said)
+        kept.remove(said)
     return True
 
 

@@ -20,6 +20,7 @@ _FOLIO = re.compile(
     rf"[-–—|·\[( ]*(?:{_PAGE} ?)?{_NUMBER}"
     r"(?: ?(?:/|of|von|de|sur|di|из|页 ?[,，/]? ?共) ?\d{1,4})?[-–—|·\]) 页頁]*"
 )
+_OUT_OF = re.compile(rf"{_PAGE} ?\d+ ?(?:/|of|von|de|sur|из|页[ ,，/]*共) ?\d+ ?页?")
 _COUNTED = re.compile(r"[^\W\d]+\.? ?\d+\W*")  # "Question 2" may well be on page 2
 
 
@@ -43,7 +44,7 @@ class _Level:
 
 
 def remove(sheets: Sequence[Sheet]) -> None:
-    dropped = {row for sheet in sheets for row in _stamps(sheet)}
+    dropped = {row for sheet in sheets for row in (*_stamps(sheet), *_page_counts(sheet))}
     for from_top in (True, False):
         edges = [list(_levels(sheet, n, from_top, dropped)) for n, sheet in enumerate(sheets)]
         gone: dict[int, list[_Level]] = defaultdict(list)
@@ -53,7 +54,7 @@ def remove(sheets: Sequence[Sheet]) -> None:
             for n, level in enumerate(levels):
                 if not (_recurs(level, near, place) or (n == 0 and _is_plain(level, len(sheets)))):
                     break
-                if level.white > 0.5 or _FOLIO.fullmatch(level.text):
+                if level.white > 0.5 or any(_FOLIO.fullmatch(row.text) for row in level.rows):
                     count = n + 1
             gone[place] = levels[:count]
         for place, levels in enumerate(edges):
@@ -85,13 +86,20 @@ def _stamps(sheet: Sheet) -> list[Row]:
     return [row for row in turned if row.right <= left or row.left >= right]
 
 
+def _page_counts(sheet: Sheet) -> list[Row]:
+    """Such as "Page 2 of 6", which may have an address or a motto beyond it."""
+    _, top, _, bottom = sheet.box
+    far = [row for row in sheet.rows if abs((row.middle - top) / (bottom - top) - 0.5) > 0.35]
+    return [row for row in far if _OUT_OF.fullmatch(row.text)]
+
+
 def _levels(sheet: Sheet, place: int, from_top: bool, dropped: set[Row]) -> Iterator[_Level]:
     _, top, _, bottom = sheet.box
     rows = [row for row in sheet.rows if row not in dropped]
     spans = sorted(
         (r.top - top, r.bottom - top, n) if from_top else (bottom - r.bottom, bottom - r.top, n)
         for n, r in enumerate(rows)
-        if r.label not in ("figure", "seal") or r not in sheet.ready  # a logo hides no head
+        if r not in sheet.ready or sheet.ready[r].kind != "picture"  # a logo hides no head
     )
     start = 0
     for _ in range(4):
@@ -101,6 +109,10 @@ def _levels(sheet: Sheet, place: int, from_top: bool, dropped: set[Row]) -> Iter
         stop = start + 1
         while stop < len(spans) and spans[stop][0] < (near + far) / 2:
             stop += 1
+        if stop < len(spans) and spans[stop][0] < 2 * far - near:  # on a page that is bent
+            row, first = rows[spans[stop][2]], rows[spans[start][2]]
+            beside = not (row.exact or row.left < first.right > first.left < row.right)
+            stop += beside and any(_FOLIO.fullmatch(one.text) for one in (row, first))
         own = sorted((rows[n] for _, _, n in spans[start:stop]), key=lambda row: row.left)
         if far > BAND * (bottom - top) or len(own) > 4:
             return
@@ -145,7 +157,7 @@ def _says_the_same(level: _Level, other: _Level) -> bool:
 
 def _is_plain(level: _Level, pages: int) -> bool:
     """Whether one page is evidence enough."""
-    if level.is_large or level.white < (0.5 if level.exact else 0.1):
+    if level.is_large or (level.exact and level.white < 0.5):
         return False
     if _FOLIO.fullmatch(level.text):
         return level.white > 0.3 and not re.fullmatch(r"(?:19|20)\d\d|\(\d+\)", level.text)
@@ -156,7 +168,8 @@ def _is_plain(level: _Level, pages: int) -> bool:
         *_, before, last = level.rows
         ends = ((first, second.left - first.right), (last, last.left - before.right))
         if any(_FOLIO.fullmatch(row.text) and gap > 2 * row.size for row, gap in ends):
-            marked = any(map(_is_labelled, level.rows)) or level.text.isupper()
+            capitals = any(row.text.isupper() and len(row.text) > 9 for row in level.rows)
+            marked = capitals or any(map(_is_labelled, level.rows))
             return marked or (level.white > 0.8 and level.scale < 0.97)
     labelled = all(map(_is_labelled, level.rows)) and len(level.text) < 100
     return labelled and pages < 3 and level.depth < 0.08 and level.scale < 0.85 and level.white > 1

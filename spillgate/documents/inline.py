@@ -26,11 +26,10 @@ def markdown(text: str, spans: Sequence[Span], notes: Mapping[int, str], bare: b
     for n in range(1, len(pieces) - 1):  # a space between two words in one style is in that style
         before, piece, after = pieces[n - 1 : n + 2]
         if piece.text == " " and not piece.form:
-            link, emphasis = (
-                a if a == b else type(a)() for a, b in zip(before[1:3], after[1:3], strict=True)
-            )
+            link = before.link if before.link == after.link else ""
+            emphasis = before.emphasis if before.emphasis == after.emphasis else 0
             same = before[1:] == after[1:] and before.form == "mono"
-            pieces[n] = _Piece(" ", str(link), int(emphasis), "mono" * same)
+            pieces[n] = _Piece(" ", link, emphasis, "mono" * same)
     written: list[str] = []
     for link, own in groupby(pieces, lambda piece: piece.link):
         inner = _emphasised(list(own))

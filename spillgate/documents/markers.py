@@ -41,7 +41,7 @@ class Marker(NamedTuple):
     """What begins an item of a list."""
 
     family: str  # the same for the items of one list
-    count: str  # its number or letter, if it has one
+    ordinal: str  # its number or letter, if it has one
     end: int  # where the item's own text starts
 
     @property

@@ -157,7 +157,7 @@ def not_read(page: Mapping[str, Any]) -> str:
     return f"[page {page['page']} was not read: {page['error']['code']}]"
 
 
-def _written(page: Mapping[str, Any], key: str) -> str | None:
+def _written(page: Mapping[str, Any], key: str) -> Any:
     if key == "markdown" and page.get(key) is None:
         return escaping.lines(page.get("text") or "")
     return page.get(key, page.get("text"))

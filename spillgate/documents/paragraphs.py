@@ -17,6 +17,7 @@ from spillgate.documents.rows import Row, View, rows_of, set_scales, side_by_sid
 Kind = Literal["text", "heading", "item", "code", "caption", "note"]
 
 _STATEMENT = re.compile(r"[{}]$|[)\]\w];$|^\s*(?:def|class|for|if|while) .*[(\[=].*:$")
+_CAPITALS = re.compile(r"[^\W\d_]{3}(?:[^\W\d_]|[ &'-]){1,40}")
 _SYNTAX = re.compile(r"[{}=<>\[\]_#$\\|]|\w\(|\w\.\w+\.")
 
 
@@ -61,10 +62,10 @@ def paragraphs_of(rows: Sequence[Row], typewritten: bool) -> list[Paragraph]:
                 own[-1].rows += passage
             else:
                 own.append(Paragraph(passage, "code"))
-        for before, paragraph in zip([None, *own], own, strict=False):
+        for before, paragraph, after in zip([None, *own], own, [*own[1:], None], strict=False):
             paragraph.column = number
             if paragraph.kind != "code":
-                paragraph.kind = _kind(paragraph, before)
+                paragraph.kind = _kind(paragraph, before, after)
         found += own
     _mark_notes(found)
     _unmark_initials(found)
@@ -123,10 +124,22 @@ def _passages(column: Sequence[Row], spacing: float, typewritten: bool) -> list[
                 apart |= _parts_code(passages[-1], row)
         elif not runs_on:
             apart |= not last.has_size_of(row) or "title" in {last.label} ^ {row.label}
+        apart |= _hangs_in_capitals(last, row) or (
+            _is_capitals(row) and row.left < last.left - row.size
+        )
         if apart:
             passages.append([])
         passages[-1].append(row)
     return passages
+
+
+def _is_capitals(row: Row) -> bool:
+    return row.text.isupper() and not row.mono and bool(_CAPITALS.fullmatch(row.text))
+
+
+def _hangs_in_capitals(row: Row, after: Row) -> bool:
+    """As the headings of a manual page do."""
+    return after.left > row.left + row.size and _is_capitals(row) and not after.text.isupper()
 
 
 def _parts_code(passage: Sequence[Row], row: Row) -> bool:
@@ -217,10 +230,12 @@ def _begins_by_shape(current: Paragraph, row: Row, after: Row | None) -> bool:
             return False
         # Short lines stay together, as lines.
         return row.full or (not alone and current.rows[-2].full)
+    returns = after is not None and row.full and after.left < row.left - step * row.size
+    if alone and returns and abs(shift) < step and not row.text[0].islower():
+        return ended or bool(markers.section(last.text))  # two first lines, both indented
     if not ended and margins.runs_on(last, row):
         return False
     if shift > step and alone:  # a hanging indent, unless the row after goes back to the margin
-        returns = after is not None and row.full and after.left < row.left - step * row.size
         return current.kind != "item" and ended and returns
     if shift < -step and alone:
         return current.kind == "item" and ended
@@ -231,12 +246,12 @@ def _stands_out(row: Row) -> bool:
     return row.bold or row.label == "title" or row.scale > (1.12 if row.exact else 1.5)
 
 
-def _kind(paragraph: Paragraph, before: Paragraph | None) -> Kind:
+def _kind(paragraph: Paragraph, before: Paragraph | None, after: Paragraph | None) -> Kind:
     first = paragraph.rows[0]
     if markers.CAPTION.match(first.text):
         return "caption"
     gap = (first.top - before.rows[-1].bottom) / first.size if before else 9
-    if _is_heading(paragraph.rows, gap):
+    if _is_heading(paragraph.rows, gap) or (after and _heads(paragraph.rows, after.rows, gap)):
         return "heading"
     if first.label == "caption" and len(paragraph.rows) < 4 and paragraph.kind == "text":
         return "caption"
@@ -250,7 +265,7 @@ def _is_heading(rows: Sequence[Row], gap: float) -> bool:
     text = " ".join(row.text for row in rows)
     letters, numbered = sum(map(str.isalpha, text)), markers.section(text)
     marker = markers.item(text)
-    if len(text) > 200 or letters < max(2, len(text) / 3) or (marker and not marker.count):
+    if len(text) > 200 or letters < max(2, len(text) / 3) or (marker and not marker.ordinal):
         return False
     if any(row.gapped for row in rows) or markers.LEADER.search(last.text[-16:]):
         return False
@@ -277,6 +292,16 @@ def _is_heading(rows: Sequence[Row], gap: float) -> bool:
     return bool(capitals) and gap > 0.6
 
 
+def _heads(rows: Sequence[Row], below: Sequence[Row], gap: float) -> bool:
+    """Whether its place over the next paragraph makes it a heading, though its type is unknown."""
+    row, prose = rows[0], below[min(1, len(below) - 1)]
+    if len(rows) > 1 or row.gapped or row.exact or not row.text[0].isupper():
+        return False
+    centred = abs(row.left + row.right - prose.left - prose.right) < 3 * row.size
+    over = centred and prose.full and row.width < 0.6 * prose.width and row.text[-1].isalpha()
+    return (over and gap > 0.3) or _hangs_in_capitals(row, below[0])
+
+
 def _raised_mark(row: Row) -> bool:
     return bool(row.spans) and row.spans[0]["start"] == 0 and row.spans[0].get("script") == "super"
 
@@ -299,9 +324,9 @@ def _mark_notes(paragraphs: Sequence[Paragraph]) -> None:
 
 
 def _unmark_initials(paragraphs: Sequence[Paragraph]) -> None:
-    """ "A. Smith" is an item only on a page with a B."""
+    """A line such as "A. Smith" is an item only on a page that has a B."""
     lettered = [
-        (paragraph, marker.count)
+        (paragraph, marker.ordinal)
         for paragraph in paragraphs
         if paragraph.kind == "item"
         and (marker := markers.item(paragraph.rows[0].text))

@@ -23,14 +23,14 @@ def render(parts: Sequence[Part], markup: bool, folder: str) -> str:
         gap = "\n\n"
         if marker:
             del indents[max(part.level, 1) :]
-            counted = marker.family == "open 1" and marker.count.isascii()
-            sign = f"{marker.count}. " if counted else "- "
-            start = marker.end if counted or not (marker.count or marker.family == "box") else 0
+            counted = marker.family == "open 1" and marker.ordinal.isascii()
+            sign = f"{marker.ordinal}. " if counted else "- "
+            start = marker.end if counted or not (marker.ordinal or marker.family == "box") else 0
             sign = "" if not markup and not start else sign
             body = _prose(part, markup, start).replace("\n", "\n" + " " * (indents[-1] + len(sign)))
             text = " " * indents[-1] + sign + body
             # A list that starts past 1 cannot interrupt the item that it lies in.
-            late = counted and marker.count != "1" and last and last.level < part.level
+            late = counted and marker.ordinal != "1" and last and last.level < part.level
             gap = "\n" if last and last.kind == "item" and not late else gap
             indents.append(indents[-1] + len(sign))
         else:

@@ -12,6 +12,8 @@ from spillgate.documents.paragraphs import paragraphs_of
 from spillgate.documents.parts import Part
 from spillgate.documents.rows import Box, Row, View, rows_of, side_by_side
 
+_WORDS = re.compile(r"(?=.*[^\W\d_]{5})(?:[^\W_]|[\s.,:;'%-])+", re.DOTALL)
+
 
 @dataclass
 class Sheet:
@@ -118,6 +120,8 @@ def _add_block(
             return _as_text(rows)
         sheet.add(Part("table", [place], table=table))
         return True
+    if kind == "formula" and rows and _WORDS.fullmatch(content):
+        return _as_text(rows)
     shown = markdown is not None and _shown(block) in markdown
     if kind == "formula" and content.strip() and not shown:
         if escaping.displayed(content) in (markdown or "") or not rows or "\\" in content:

@@ -91,6 +91,11 @@ def test_lines_run_on_unless_they_were_ended_early():
     )
 
 
+def test_a_line_with_no_text_is_passed_over():
+    lines = [line("", 0, 0), line("one", 0, 25), line(" ", 0, 50)]
+    assert text_of(lines, vertical=False) == "one"
+
+
 @pytest.mark.parametrize("keep_order", [False, True])
 def test_missed_text_and_figures_take_their_place_in_their_column(keep_order):
     names = ["left top", "left missed", "right top", "right bottom"]
