@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import product
 from statistics import median
 
-from engines.ocr.script import join
 from engines.structure.grid import Cell
 from engines.tables.columns import Columns
 from engines.tables.phrases import Line, Phrase
@@ -12,6 +11,7 @@ from engines.tables.rows import rows_of
 from engines.tables.rulings import Rect, Rule, Rulings, clustered
 from engines.tables.spans import pieces_of
 from engines.tables.wrapping import Block, blocks_of
+from spillgate.documents.script import join
 
 _MOST_HEADING_LINES = 6
 _SPARSEST = 60  # places for each phrase; anything emptier is a drawing

@@ -75,7 +75,9 @@ class Columns:
         """Cuts a phrase that is really several cells, with narrow gaps between them."""
         if len(span := self.of(phrase)) == 1 or phrase.turned:
             return [phrase]
-        crossed = self.divides[span.start : span[-1]]
+        crossed = [
+            d for d in self.divides[span.start : span[-1]] if not d.rules or d.is_ruled_at(phrase.y)
+        ]
         spaces = [(a.box[2], b.box[0]) for (_, a), (_, b) in pairwise(phrase.words)]
         cuts = [
             n
@@ -83,7 +85,7 @@ class Columns:
             if b - a > 0.2 * phrase.em and any(a <= d.right and d.left <= b for d in crossed)
         ]
         others = [b - a for n, (a, b) in enumerate(spaces, 1) if n not in cuts]
-        if len(cuts) < max(2, len(crossed)) or len(others) > len(cuts):
+        if len(cuts) < max(2, len(crossed)) or others:
             least = max(0.37 * phrase.em, 1.2 * max(others, default=0))
             cuts = [n for n in cuts if spaces[n - 1][1] - spaces[n - 1][0] > least]
         return [Phrase(*phrase.words[a:b]) for a, b in pairwise([0, *cuts, len(phrase.words)])]
@@ -120,7 +122,7 @@ def _gaps(entries: list[Entry], alone: set[int], ruled: bool, em: float) -> list
             for a, b in pairwise(parts):
                 found.append(Divide(max(p.right for _, p in a), min(p.left for _, p in b), []))
             waiting += [part for part in parts if len(_clusters(part)) == 1]
-        elif (x := _best_cut(group, alone)) is not None:
+        elif (x := _best_cut(group, alone, ruled)) is not None:
             waiting.append([(n, p) for n, p in group if not p.left < x < p.right])
     return found
 
@@ -154,7 +156,7 @@ def _rejoined(parts: list[list[Entry]], ruled: bool, em: float) -> list[list[Ent
     return kept
 
 
-def _best_cut(entries: list[Entry], alone: set[int]) -> float | None:
+def _best_cut(entries: list[Entry], alone: set[int], ruled: bool) -> float | None:
     """A gap that spanning cells hide."""
     votes: Counter[float] = Counter()  # how the count of gaps, less phrases, changes at each x
     ordered = sorted(entries, key=lambda entry: (entry[0], entry[1].left))
@@ -185,4 +187,6 @@ def _best_cut(entries: list[Entry], alone: set[int]) -> float | None:
         return None
     headings = [n for n, _ in cut if n < min(parted[0], 3)]
     against = sum(n not in headings and (n not in alone or p.is_long) for n, p in cut)
+    if ruled and 2 * len(parted) < len({n for n, _ in entries}):
+        return None  # where rules part some columns, a few gaps are only wide spaces
     return x if len(parted) >= 2 and len(parted) > against else None

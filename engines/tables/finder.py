@@ -54,7 +54,7 @@ def find_tables(
         if grid and is_table(grid, box, crossing, pictures):
             phrases = [phrase for line in lines for phrase in line.phrases]
             sheet.taken.update(phrases)
-            places = sorted(n for phrase in phrases for n, _ in phrase.words)
+            places = sorted({n for phrase in phrases for n, _ in phrase.words})
             tables.append(Table(box, grid.cells, [words[n] for n in places]))
 
     for area in ruled_areas(sheet, rulings, em):

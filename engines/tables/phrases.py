@@ -4,12 +4,13 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import attrgetter
-from typing import Protocol
+from typing import NamedTuple, Protocol
+from unicodedata import east_asian_width
 
-from engines.ocr.script import in_reading_order, is_ideographic, join
 from engines.tables.rulings import Rect, Rule, Rulings, between
+from spillgate.documents.script import in_reading_order, is_ideographic, join
 
 _SPACE = 0.55  # ems; a wider gap is more than a space
 _FIXED_SPACE = 0.8  # the same, in type of fixed width
@@ -32,6 +33,12 @@ class Word(Protocol):
     def text(self) -> str: ...
     @property
     def box(self) -> Rect: ...
+
+
+class _Part(NamedTuple):
+    text: str
+    box: Rect
+    size: float
 
 
 Placed = tuple[int, Word]  # with its place among the page's words
@@ -96,7 +103,7 @@ class Phrase:
         if len(self.words) == 1:
             return self.words[0][1].text.strip()
         given = sorted(self.words, key=lambda placed: placed[0])
-        if given[-1][0] - given[0][0] < len(given) and hasattr(given[0][1], "spaced"):
+        if given[-1][0] - given[0][0] < len(given) and all(hasattr(w, "spaced") for _, w in given):
             # Its source knows the logical order, which geometry can only guess.
             spelt = (" " * getattr(word, "spaced", True) + word.text for _, word in given)
             return "".join(spelt).strip()
@@ -176,6 +183,8 @@ def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
 
 def phrases_of(words: Sequence[Word], rulings: Rulings, em: float) -> list[Phrase]:
     phrases, level = _turned(words)
+    if rulings.uprights:
+        level = [(n, part) for n, word in level for part in _cut_at_rules(word, rulings.uprights)]
     latest: defaultdict[int, list[Phrase]] = defaultdict(list)  # by height, in ems
     for placed in sorted(level, key=lambda placed: placed[1].box[0]):
         word = placed[1]
@@ -206,6 +215,34 @@ def without_underlines(rulings: Rulings, sheet: Sheet, em: float) -> Rulings:
     return Rulings([rule for rule in rulings.levels if not is_text(rule)], rulings.uprights)
 
 
+def _cut_at_rules(word: Word, uprights: list[Rule]) -> list[Word]:
+    """In cells with no padding, a figure may touch the next cell's text, and be one word with it."""
+    left, top, right, bottom = word.box
+    text, em = word.text, em_of(word)
+    for rule in between(uprights, left + 0.4 * em, right - 0.4 * em):
+        if not (rule.drawn and rule.covers((top + bottom) / 2) and _is_inner(rule, uprights)):
+            continue
+        ends = list(accumulate(1 + (east_asian_width(c) in "WF") for c in text))
+        cuts = [
+            (abs(left + (right - left) * ends[n - 1] / ends[-1] - rule.at), n)
+            for n in range(1, len(text))
+            if text[n - 1].isalpha() != text[n].isalpha()
+        ]
+        error, n = min(cuts, default=(em, 0))
+        if error < 0.7 * em:
+            return [
+                _Part(text[:n], (left, top, rule.at, bottom), em),
+                _Part(text[n:], (rule.at, top, right, bottom), em),
+            ]
+    return [word]
+
+
+def _is_inner(rule: Rule, uprights: list[Rule]) -> bool:
+    """A word that runs over a table's side stays whole, or half of it would be left outside."""
+    y = (rule.start + rule.end) / 2
+    return len({r.at > rule.at for r in uprights if r.at != rule.at and r.covers(y)}) == 2
+
+
 def _goes_on(phrase: Phrase, word: Word, y: float, uprights: list[Rule]) -> bool:
     size, last = em_of(word), phrase.words[-1][1]
     em = max(size, phrase.em)
@@ -222,9 +259,8 @@ def _goes_on(phrase: Phrase, word: Word, y: float, uprights: list[Rule]) -> bool
         if not leads:
             return False
     elif gap > 0.2 * em and _FIGURE.fullmatch(word.text) and _FIGURE.fullmatch(last.text):
-        if gap > 0.4 * em or (
-            len(phrase.words) == 1 and not _THOUSANDS.fullmatch(f"{last.text} {word.text}")
-        ):
+        two = len(phrase.words) == 1 and not _THOUSANDS.fullmatch(f"{last.text} {word.text}")
+        if two or (gap > 0.4 * em and not getattr(word, "mono", False)):
             return False
     walls = between(uprights, phrase.right - 0.1 * em, word.box[0] + 0.1 * em) if uprights else ()
     return not any(r.covers(y) and (r.drawn or r.end - r.start > 1.5 * em) for r in walls)

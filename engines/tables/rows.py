@@ -33,7 +33,8 @@ def rows_of(
             len(compartments.get((d, bisect(crossing[d], block.pieces[0].phrase.y)), ())) > 1
             for d in block.columns
         )
-        centred = abs(sum(extents[block]) - top - bottom) < 1.6 * em and c < 2
+        label = c == 0 or (c == 1 and not block.pieces[0].phrase.is_number)
+        centred = label and abs(sum(extents[block]) - top - bottom) < 1.2 * em
         if not shared and (block.boxed or centred) and bottom - top > em / 2:
             extents[block] = (top + em / 5, bottom - em / 5)
     blank = _blank_rows(blocks, edges, em) if columns.walled else []

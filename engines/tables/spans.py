@@ -47,7 +47,10 @@ def pieces_of(
             room = _room(piece, used, columns)
             if room == piece.columns:
                 continue
-            if all(divide.walled for divide in columns.divides[room.start : room[-1]]):
+            if all(
+                d.walled or (d.rules and columns.walled)
+                for d in columns.divides[room.start : room[-1]]
+            ):
                 piece.columns = room
             elif n < head and (ruled := _underlined(piece, pieces, room, below, columns)):
                 piece.columns = ruled
@@ -106,14 +109,10 @@ def _is_label(piece: Piece, columns: Columns, levels: list[Rule]) -> bool:
 def _centred(piece: Piece, room: range, columns: Columns) -> range:
     """The widest span that it is centred on."""
     own, phrase = piece.columns, piece.phrase
-    error = abs(columns.middle(own) - phrase.x)
-    left = columns.extents[own.start][0]
-    if (
-        len(own) == 1
-        and min(error, abs(phrase.left - left) if own.start == 0 else error) < 0.1 * phrase.em
-    ):
-        # Over an odd number of columns, a heading is centred on the middle one too.
-        if own.start in (room.start, room[-1]):
+    # Over an odd number of columns a heading is centred on the middle one too, but not an outer.
+    if len(own) == 1 and own.start in (room.start, room[-1]):
+        flush = own.start == 0 and phrase.left - columns.extents[0][0] < 0.1 * phrase.em
+        if flush or abs(columns.middle(own) - phrase.x) < 0.1 * phrase.em:
             return own
     reach = 12
     spans = [

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 
-from engines.ocr.script import is_ideographic
 from engines.tables.columns import Columns
 from engines.tables.rulings import Rule, between
 from engines.tables.spans import Piece
+from spillgate.documents.script import is_ideographic
 
 Pair = tuple[Piece, Piece]  # one over the other, with no rule between them
 
