@@ -79,7 +79,8 @@ def _belongs(line: Line, run: list[Line], model: Line) -> bool:
         return False
     bridged = sum(any(p.left < a and b < p.right for p in line.phrases) for a, b in model.gaps)
     if line.is_parted:
-        return 2 * bridged <= len(model.gaps)
+        headed = len(run) == 1 and len(line.phrases) > len(model.phrases)
+        return 2 * bridged <= len(model.gaps) + headed
     labels = all(len(before.phrases) == 1 and before.left < model.gaps[0][0] for before in run[-3:])
     wide = line.left < model.gaps[0][0] and line.right > model.gaps[0][1]
     return not (bridged or wide or labels or line.em > 1.15 * model.em)

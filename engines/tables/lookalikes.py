@@ -135,6 +135,8 @@ def _is_formula(columns: list[Column]) -> bool:
     if _share(columns[-1], lambda p: _EQUATION_NUMBER.fullmatch(p.text)) == 1 and any(related):
         return True
     words = [w for column in columns for cell in column for p in cell for _, w in p.words]
+    if all(re.fullmatch(r"[-−]?\d{1,2}|\W+", word.text) for word in words):
+        return True  # a matrix
     signs = sum(getattr(word, "math", False) for word in words) / len(words)
     brackets = any(
         unicodedata.category(word.text[0]) == "Co" or "⎛" <= word.text[0] <= "⎭" for word in words

@@ -216,7 +216,7 @@ def without_underlines(rulings: Rulings, sheet: Sheet, em: float) -> Rulings:
 
 
 def _cut_at_rules(word: Word, uprights: list[Rule]) -> list[Word]:
-    """In cells with no padding, a figure may touch the next cell's text, and be one word with it."""
+    """In cells with no padding, a figure may make one word with the next cell's text."""
     left, top, right, bottom = word.box
     text, em = word.text, em_of(word)
     for rule in between(uprights, left + 0.4 * em, right - 0.4 * em):

@@ -59,8 +59,11 @@ def blocks_of(
         elif n in boxed:
             wrapped = [p for p in pairs[n] if p[0].line in boxed]
         else:
-            above = [(block_of[a].pieces[0].phrase.text, (a, b)) for a, b in pairs[n]]
-            wrapped = pairs[n] if _wraps(above, line, full, columns, row_pitch) else []
+            # Beside a centred cell's middle line, the other cells lie under the row before.
+            least = min(map(_pitch, pairs[n]), default=0.0)
+            near = [pair for pair in pairs[n] if _pitch(pair) < 1.4 * least]
+            above = [(block_of[a].pieces[0].phrase.text, (a, b)) for a, b in near]
+            wrapped = near if _wraps(above, line, full, columns, row_pitch) else []
         for a, b in wrapped:
             block_of[a].pieces.append(b)
             block_of[b] = block_of[a]
@@ -129,8 +132,10 @@ def _is_one_row(
         )
         if numbers and 2 * wrapped < len(beside):
             return False
-        rows += 2 * wrapped < len(beside) and beside[0][1].columns.start == 0
-    return rows < (2 if bands > 3 else 1)
+        if 2 * wrapped < len(beside):
+            # With nothing new in the first column, a grid's cells may only have line breaks.
+            rows += 2 if beside[0][1].columns.start == 0 or not columns.walled else 1
+    return rows < (4 if bands > 3 else 2)
 
 
 def _is_one_heading(pair: Pair, lines: list[list[Piece]], grouped: bool) -> bool:

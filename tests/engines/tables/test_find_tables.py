@@ -144,11 +144,22 @@ def test_thousands_of_cells_keep_their_places():
         f"[1]   {PROSE}\n[2]   {PROSE}\n[3]   {PROSE}",
         "1   Scope        1\n2   Terms        4\n3   Methods     12\n4   Results     30",
         "a = b + c      (1)\nd = e + f      (2)\ng = h + i      (3)",
+        "1   0   0\n0   1   0\n0   0   1",
         "Ann Lee      Bo Chan\nYork         Leeds\na@x.org      b@x.org",
         f"{'-' * 45}\n| {PROSE} |\n| {PROSE} |\n{'-' * 45}",
         ("-" * 25 + "\n|     |     |     |     |\n") * 4 + "|  a  |  b  |     |     |\n" + "-" * 25,
     ],
-    ids=["columns", "list", "references", "contents", "equations", "authors", "frame", "chart"],
+    ids=[
+        "columns",
+        "list",
+        "references",
+        "contents",
+        "equations",
+        "matrix",
+        "authors",
+        "frame",
+        "chart",
+    ],
 )
 def test_lookalikes_are_not_tables(page):
     assert found(page) == []
@@ -189,3 +200,20 @@ def test_a_rule_parts_a_figure_from_the_text_that_touches_it():
     [table] = find_tables(words, rules, [])
     assert rows(table) == [["Rate", "Why"], ["30.4%", "增加"]]
     assert table.words == words
+
+
+def test_rows_of_words_stay_apart_under_a_label_for_their_group():
+    page = """
+------------------------------
+Group    Sign    Meaning
+------------------------------
+         L       Layers
+Model    H       Heads
+         B       Batch size
+------------------------------
+Card     M       Memory
+------------------------------
+Load     R       Requests
+------------------------------
+"""
+    assert found(page)[0][1:3] == [["Model", "L", "Layers"], ["Model", "H", "Heads"]]
