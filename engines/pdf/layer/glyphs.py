@@ -12,7 +12,7 @@ from engines.pdf.layer import characters
 from engines.pdf.layer.calls import address, ask, bare, read
 from engines.pdf.layer.fonts import Font, glyph_width, read_font
 from engines.pdf.layer.geometry import extent, move, move_boxes
-from engines.pdf.layer.objects import Objects
+from engines.pdf.layer.objects import TEXT, Objects
 from spillgate.result import Array
 
 ASCENT, DESCENT = 0.8, 0.2  # of a line, in ems
@@ -72,6 +72,7 @@ class Glyphs:
 
 class TextPage:
     def __init__(self, page: pypdfium2.PdfPage, objects: Objects) -> None:
+        _widen_blanks(objects)
         self._page = page.get_textpage()
         self._handle, self._objects = address(self._page), objects
         self.fonts: list[Font] = []
@@ -171,6 +172,8 @@ class TextPage:
         fits = (
             (widths > 0) & (widths < glyphs.advance[rows]) & (widths > glyphs.advance[rows] - slack)
         )
+        # The box around a slanted glyph reaches past its end.
+        glyphs.advance = (glyphs.advance - abs(forward.prod(axis=1)) * glyphs.size * 1.5).clip(0)
         glyphs.advance[rows[fits]] = widths[fits]
 
     def _width(self, font: int, text: str) -> float:
@@ -179,6 +182,20 @@ class TextPage:
         if characters.RIGHT_TO_LEFT.match(text):  # a letter has several forms
             return 0
         return sum(glyph_width(self.fonts[font], c) for c in text)
+
+
+def _widen_blanks(objects: Objects) -> None:
+    """pdfium skips a text object with no ink: a lone space, or a glyph whose font is missing here.
+
+    Its bounds take in the stroke if they are measured while it is stroked.
+    """
+    handles = objects.handles[objects.kinds == TEXT]
+    blank = handles[extent(read("FPDFPageObj_GetBounds", handles.tolist()))[:, 0] < 0.01].tolist()
+    modes = ask("FPDFTextObj_GetTextRenderMode", blank).tolist()
+    ask("FPDFTextObj_SetTextRenderMode", blank, raw.FPDF_TEXTRENDERMODE_STROKE)
+    for handle in blank:
+        bare("FPDFPageObj_Transform")(handle, 1, 0, 0, 1, 0, 0)
+    ask("FPDFTextObj_SetTextRenderMode", blank, modes)
 
 
 def _starts(owners: Array, origins: Array, boxes: Array) -> Array:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from engines.pdf.layer.characters import BULLETS, CJK
+from engines.pdf.layer.characters import BULLETS, CJK, UNKNOWN
 from engines.pdf.layer.pieces import SPACE, Piece
 from spillgate.result import Array
 
@@ -19,7 +19,7 @@ _REACH = 7.0  # ems above and below
 _ALIGNED = 0.1  # ems
 _BATCH, _MAX_NEIGHBOURS = 48, 3000
 _MARKER = re.compile(
-    rf"[{re.escape(BULLETS)}o]|[(\[]?(?:\d{{1,3}}|[A-Za-z]|[ivxIVX]{{2,4}})[.)\]]|\d\d?(?:\.\d\d?)+\."
+    rf"[{re.escape(BULLETS)}o{UNKNOWN}]|[(\[]?(?:\d{{1,3}}|[A-Za-z]|[ivxIVX]{{2,4}})[.)\]]|\d\d?(?:\.\d\d?)+\."
 )
 
 
@@ -33,7 +33,7 @@ def cut_lines(lines: Sequence[list[Piece]], rules: Array) -> Iterator[list[Piece
         for piece in line:
             reached.append(end)
             end = piece.end if piece is line[0] else max(end, piece.end)
-    sizes = np.maximum(places[:, 3], np.roll(places[:, 3], 1))
+    sizes = (places[:, 3] + np.roll(places[:, 3], 1)) / 2
     spans = np.c_[reached, places[:, 0], places[:, 2], sizes]  # the gap before each piece
     widths = (spans[:, 1] - spans[:, 0]) / sizes
     aligned, bridged = np.zeros((2, len(pieces)), int)
@@ -46,8 +46,15 @@ def cut_lines(lines: Sequence[list[Piece]], rules: Array) -> Iterator[list[Piece
     for line in lines:
         first, own = 0, gaps[at : at + len(line)]
         for n in range(1, len(line)):
-            if doubtful[at + n] and (
-                ruled[at + n] or _ends_run(line, own, first, n, aligned[at + n], bridged[at + n])
+            # A field's value stays with its label, whatever border lies between them.
+            is_value = line[n].typed and not line[n - 1].typed and line[n].text not in BULLETS
+            if (
+                doubtful[at + n]
+                and not is_value
+                and (
+                    ruled[at + n]
+                    or _ends_run(line, own, first, n, aligned[at + n], bridged[at + n])
+                )
             ):
                 yield line[first:n]
                 first = n
@@ -59,12 +66,12 @@ def _ends_run(
     line: list[Piece], gaps: list[float], first: int, n: int, aligned: int, bridged: int
 ) -> bool:
     before, after, gap = line[n - 1], line[n], gaps[n]
+    if after.typed and after.text in BULLETS:  # the next tick box
+        return True
     if n - first == 1 and _MARKER.fullmatch(before.text):
         return gap > 3
     if n == len(line) - 1 and after.text in BULLETS and before.text > "\u058f":  # from the right
         return gap > 3
-    if after.typed and not before.typed:  # a label and its value
-        return False
     if before.style.mono and after.style.mono:
         return gap > 2 and aligned >= 2
     if len(before.text + after.text) == 2 and CJK.match(before.text) and CJK.match(after.text):

@@ -7,7 +7,17 @@ import numpy as np
 import pypdfium2
 
 from engines.pdf.layer.drawings import SMALLEST_PICTURE, THIN, WHOLE_PAGE
-from engines.pdf.layer.geometry import area, around, extent, grown, inside, merged, overlap
+from engines.pdf.layer.geometry import (
+    area,
+    around,
+    around_each,
+    clusters,
+    extent,
+    grown,
+    inside,
+    merged,
+    overlap,
+)  # fmt: skip
 from engines.pdf.layer.objects import IMAGE, TEXT, Objects
 from engines.pdf.layer.pixels import View, without
 from spillgate.result import Array
@@ -30,11 +40,7 @@ def read_images(
     page: pypdfium2.PdfPage, objects: Objects, stamps: Array, trusted: Array, hidden: Array
 ) -> Images:
     """`trusted` and `hidden` are the centres of such glyphs. `stamps` are annotations' boxes."""
-    # Printer drivers cut a picture into strips.
-    boxes = merged(objects.boxes[objects.rows(IMAGE)], objects.page)
-    parts = objects.boxes[objects.rows(IMAGE)]
-    parts = parts[(extent(parts).min(axis=1) <= THIN) & (extent(parts).max(axis=1) > THIN)]
-    rules = [parts]
+    rules, boxes = _rules_and_wholes(objects.boxes[objects.rows(IMAGE)], objects.page)
     short, long = np.sort(extent(boxes), axis=1).T
     boxes = boxes[(short >= _LOWEST_TEXT) & ((long >= SMALLEST_PICTURE) | (long >= 2 * short))]
     boxes = boxes[np.argsort(-area(boxes))]
@@ -44,11 +50,6 @@ def read_images(
         if n >= _MAX_LOOKS:
             pictures.append(box)
             unread.append(box)
-            continue
-        within = inside((parts[:, :2] + parts[:, 2:]) / 2, box)
-        if area(parts[within]).sum() > area(box) / 2:
-            rules = [parts := parts[~within]]
-        elif area(parts[within]).sum() > 0 and _only_rules(objects, box):
             continue
         above, beneath = int(inside(trusted, box).sum()), int(inside(hidden, box).sum())
         if not len(trusted) or beneath > max(2, above):  # a scan, perhaps with its hidden OCR
@@ -66,13 +67,19 @@ def read_images(
             fills.append(box)
         elif not is_ground and extent(box).min() >= SMALLEST_PICTURE:
             pictures.append(box)
-    return Images(rules[0], *(np.reshape(found, (-1, 4)) for found in (fills, pictures, unread)))
+    return Images(rules, *(np.reshape(found, (-1, 4)) for found in (fills, pictures, unread)))
 
 
-def _only_rules(objects: Objects, box: Array) -> bool:
-    """Whether the images here are a table's rules, which touch as a picture's strips do."""
-    parts = objects.boxes[objects.rows(IMAGE)]
-    return bool((extent(parts[inside(parts[:, :2], box)]).min(axis=1) <= THIN).all())
+def _rules_and_wholes(parts: Array, page: Array) -> tuple[Array, Array]:
+    """A thin image is a rule, unless it is one of the strips that a printer cut a picture into."""
+    short, long = np.sort(extent(parts), axis=1).T
+    labels = clusters(parts, page)
+    wholes = around_each(parts, labels)
+    solid = np.bincount(labels, area(parts)) > area(wholes) / 2
+    solid &= extent(wholes).min(axis=1) > THIN
+    loose = ~solid[labels]
+    rules = parts[loose & (short <= THIN) & (long > THIN)]
+    return rules, np.r_[wholes[solid], merged(parts[loose & (short > THIN)], page)]
 
 
 def _is_flat(grey: Array) -> bool:

@@ -73,7 +73,12 @@ def _cost(line: _Line, piece: Piece) -> float:
         return math.inf if large.text[-1].isalpha() else gap  # perhaps a drop cap
     if small.size < SMALLER * large.size and abs(rise) > 0.08:
         # Ruby and labels are far smaller than a script, or far longer.
-        fits = rise > -0.4 and -3 < gap < 0.7 and small.size > 0.4 * large.size
+        is_marker = small is main and len(line.pieces) <= 2 and len(main.text) <= 4
+        fits = (
+            rise > -0.4
+            and -3 < gap < (0.7 if is_marker else 0.35)
+            and small.size > 0.4 * large.size
+        )
         fits &= gap > -0.4 or last is not main or len(piece.text) < 3
     else:
         overlaps = main.end - piece.start > 0.5 * large.size and len(piece.text) > 1

@@ -22,6 +22,9 @@ class Style(NamedTuple):
     link: str | None = None
 
 
+_PLAIN = Style()
+
+
 @dataclass(slots=True, eq=False)
 class Piece:
     """Its places are along its line and down from it, as if the line were level."""
@@ -33,7 +36,7 @@ class Piece:
     size: float
     em: float
     angle: float
-    style: Style = Style()
+    style: Style = _PLAIN
     spaced: bool = False  # a space was drawn after it
     phrase: int = -1  # shared by pieces that were drawn in one go
     upright: bool = False  # its glyphs stand upright in a column
@@ -58,8 +61,9 @@ class Piece:
 def is_space(before: Piece, after: Piece) -> bool:
     gap = (after.start - before.end) / max(before.em, after.em)
     if before.spaced:
-        return gap > 0.02 or before.style.italic or before.text[-1] > "\u058f"
-    if gap <= SPACE:
+        return gap > 0.02 or before.style.italic
+    # A listing centres each word on its columns, which leaves gaps beside it.
+    if gap <= (0.4 if before.style.mono and after.style.mono else SPACE):
         return False
     # Ideographs are spread to justify a line, and set a little apart from Latin.
     ideographs = bool(CJK.match(before.text[-1])) + bool(CJK.match(after.text))

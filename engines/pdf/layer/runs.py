@@ -54,6 +54,8 @@ def to_runs(stretches: Sequence[Stretch], matrix: Array, turns: int) -> list[Run
     mostly = backwards > 0 and backwards > len(re.findall("[A-Za-z]", text))
     runs, boxes = [], []
     for stretch in stretches:
+        if len(stretch) > 1 and stretch[0].text == UNKNOWN and is_space(*stretch[:2]):
+            stretch[0].text = "•"  # what a lone symbol before a line nearly always is
         spaced = [(stretch[0], False), *((b, is_space(a, b)) for a, b in pairwise(stretch))]
         own = "".join(piece.text for piece in stretch) if backwards else ""
         if RIGHT_TO_LEFT.search(own) or (mostly and re.fullmatch(r"\.\d+", own)):

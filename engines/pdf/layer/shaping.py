@@ -58,8 +58,12 @@ def _without_spaces(glyphs: Glyphs) -> Glyphs:
     space = glyphs.text == " "
     along, down = glyphs.steps()
     near = (abs(down) < 0.5 * glyphs.size[1:]) & (abs(along) < 3 * glyphs.size[1:])
-    glyphs.spaced[:-1] |= space[1:] & near & (along > 0)
-    glyphs.spaced[1:] |= space[:-1] & near & (along < -0.1 * glyphs.size[1:])
+    # pdfium's order is unsure around right-to-left letters, so there the two must touch.
+    slack = np.where(glyphs.whose_text(RIGHT_TO_LEFT.search), 0.15, 3) * glyphs.em
+    follows = (along > 0) & (along - glyphs.advance[:-1] < slack[:-1])
+    precedes = (along < 0) & (abs(along + glyphs.advance[1:]) < 0.15 * glyphs.em[1:])
+    glyphs.spaced[:-1] |= space[1:] & near & follows
+    glyphs.spaced[1:] |= space[:-1] & near & precedes
     return glyphs[~space]
 
 
@@ -88,6 +92,10 @@ def _is_mark(text: str) -> bool:
     return text in ACCENTS or all(unicodedata.category(c) == "Mn" for c in text)
 
 
+def _stands_above(mark: str) -> bool:
+    return mark in ACCENTS and mark not in "¸˛¯"  # TeX also puts a bar under a letter
+
+
 def _with_accents(glyphs: Glyphs, text: TextPage) -> Glyphs:
     """Joins accents and combining marks to the letters that they stand over."""
     marks = glyphs.whose_text(_is_mark)
@@ -97,13 +105,15 @@ def _with_accents(glyphs: Glyphs, text: TextPage) -> Glyphs:
     ink = text.ink(glyphs[rows])
     middles = (ink[:, :2] + ink[:, 2:]) / 2
 
+    lowest = np.where(glyphs[rows].whose_text(_stands_above), 0.3, -0.45)
+
     def misfit(mark: Array, bases: Array) -> Array:
         """How far a mark is from each base's middle: under 1 if it is over that base."""
         x, y = np.moveaxis(middles[mark] - glyphs.origin[bases], -1, 0)
         cos, sin = np.moveaxis(forward[bases], -1, 0)
         off = abs(2 * (x * cos + y * sin) / glyphs.advance[bases].clip(1e-6) - 1)
         height = (x * sin - y * cos) / glyphs.size[bases]
-        return np.where(marks[bases] | (height < -0.45) | (height > 1.15), np.inf, off)
+        return np.where(marks[bases] | (height < lowest[mark]) | (height > 1.15), np.inf, off)
 
     near = (rows[:, None] + _NEIGHBOURS).clip(0, len(glyphs) - 1)
     misfits = misfit(np.arange(len(rows))[:, None], near)

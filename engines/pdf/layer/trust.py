@@ -1,4 +1,4 @@
-"""Whether a font's glyphs mean what it says. The tests need no dictionary, so any language passes."""
+"""Whether a font's glyphs mean what it says. No dictionary is used, so any language passes."""
 
 import re
 import unicodedata
@@ -13,13 +13,8 @@ from engines.pdf.layer.glyphs import Glyphs
 from spillgate.result import Array
 
 # How often each of a to z comes, in a thousand letters of the languages that use them.
-_LETTERS = np.log(
-    np.array(
-        [90, 15, 33, 40, 125, 14, 17, 28, 75, 5, 12, 47, 29, 72, 70, 24, 4, 65, 65, 72, 38, 14, 10, 3,
-         12, 7]
-    )
-    * 26 / 1000
-)  # fmt: skip
+_COUNTS = "90 15 33 40 125 14 17 28 75 5 12 47 29 72 70 24 4 65 65 72 38 14 10 3 12 7"
+_LETTERS = np.log(np.array(_COUNTS.split(), float) * 26 / 1000)
 _SHIFTED = np.array([np.roll(_LETTERS, shift) for shift in range(26)])
 _LANGUAGE = 0.2  # the least that prose scores for each letter; random letters score -0.4
 _FEW = 8  # glyphs, which are symbols rather than text
