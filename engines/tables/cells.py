@@ -1,7 +1,7 @@
 """The cells of the lines that make up one table."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from statistics import median
 
 from engines.structure.grid import Cell
@@ -11,6 +11,7 @@ from engines.tables.rows import rows_of
 from engines.tables.rulings import Rect, Rule, Rulings, clustered
 from engines.tables.spans import pieces_of
 from engines.tables.wrapping import Block, blocks_of
+from spillgate.documents.hyphens import Vocabulary
 from spillgate.documents.script import join
 
 _MOST_HEADING_LINES = 6
@@ -95,9 +96,24 @@ def _filled(placed: dict[Block, range], walled: bool) -> Grid:
         owners.update(dict.fromkeys(places, cell))
         phrases[cell] = lines
     for cell, lines in phrases.items():
-        cell.text = join(phrase.text for phrase in lines)
+        cell.text = _text(lines)
     cells = dict.fromkeys(
         owners.get((r, c)) or Cell(range(r, r + 1), range(c, c + 1))
         for r, c in product(range(height), range(width))
     )
     return Grid(list(cells), phrases, height, width, walled)
+
+
+def _text(lines: list[Phrase]) -> str:
+    """Only justified text is taken to break words. Elsewhere a hyphen is the writer's own."""
+    justified = len(lines) > 2 and all(
+        abs(a.right - b.right) + abs(a.left - b.left) < 0.1 * a.em for a, b in pairwise(lines[:-1])
+    )
+    text = lines[0].text
+    for line in lines[1:]:
+        if text.endswith("-") and text[-2:-1].isalnum():
+            joint = Vocabulary(()).joint(text, line.text) if justified else "-"
+            text = text[:-1] + joint + line.text
+        else:
+            text = join((text, line.text))
+    return text

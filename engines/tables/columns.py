@@ -87,6 +87,7 @@ class Columns:
         others = [b - a for n, (a, b) in enumerate(spaces, 1) if n not in cuts]
         if len(cuts) < max(2, len(crossed)) or others:
             least = max(0.39 * phrase.em, 1.2 * max(others, default=0))
+            cuts = [n for n in cuts if not phrase.words[n][1].text.startswith("(")]  # a unit
             cuts = [n for n in cuts if spaces[n - 1][1] - spaces[n - 1][0] > least]
         return [Phrase(*phrase.words[a:b]) for a, b in pairwise([0, *cuts, len(phrase.words)])]
 

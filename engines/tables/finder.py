@@ -50,6 +50,7 @@ def find_tables(
     tables: list[Table[W]] = []
 
     def take(lines: list[Line], box: Rect, crossing: int) -> None:
+        lines = sheet.with_whole_words(lines)
         grid = grid_of(lines, box, rulings)
         if grid and is_table(grid, box, crossing, pictures):
             phrases = [phrase for line in lines for phrase in line.phrases]

@@ -160,6 +160,24 @@ class Sheet:
         self._phrases = sorted(phrases, key=MIDDLE)
         self._heights = [phrase.y for phrase in self._phrases]
         self.taken: set[Phrase] = set()
+        self._holders: defaultdict[int, list[Phrase]] = defaultdict(list)  # of each cut word
+        for phrase in self._phrases:
+            for n, word in phrase.words:
+                if isinstance(word, _Part):
+                    self._holders[n].append(phrase)
+
+    def with_whole_words(self, lines: list[Line]) -> list[Line]:
+        """A table that takes one part of a word takes the other, which nobody else would."""
+        if not self._holders:
+            return lines
+        found = [phrase for line in lines for phrase in line.phrases]
+        seen = set(found)
+        for phrase in found:
+            for other in (p for n, _ in phrase.words for p in self._holders.get(n, ())):
+                if other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        return lines_of(found)
 
     def across(self, left: float, top: float, right: float, bottom: float) -> list[Phrase]:
         """Those whose middles lie between two heights, and that reach between two sides."""
@@ -258,6 +276,8 @@ def _goes_on(phrase: Phrase, word: Word, y: float, uprights: list[Rule]) -> bool
         )
         if not leads:
             return False
+    elif gap > 0.2 * em and word.text in _CURRENCIES and phrase.words[0][1].text in _CURRENCIES:
+        return False
     elif gap > 0.2 * em and _FIGURE.fullmatch(word.text) and _FIGURE.fullmatch(last.text):
         two = len(phrase.words) == 1 and not _THOUSANDS.fullmatch(f"{last.text} {word.text}")
         if two or (gap > 0.4 * em and not getattr(word, "mono", False)):

@@ -217,3 +217,17 @@ Load     R       Requests
 ------------------------------
 """
     assert found(page)[0][1:3] == [["Model", "L", "Layers"], ["Model", "H", "Heads"]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "text"),
+    [
+        (["Its two let-", "ters go in a", "row"], "Its two letters go in a row"),
+        (["Anti-", "rust paint", "for B2-", "X1"], "Anti-rust paint for B2-X1"),
+    ],
+)
+def test_only_a_justified_cell_loses_the_hyphen_at_a_break(lines, text):
+    rule = "-" * 23
+    body = "".join(f"| {'Use' * (not n):<4}| {line:<14}|\n" for n, line in enumerate(lines))
+    page = f"{rule}\n| Key | Text          |\n{rule}\n{body}{rule}"
+    assert found(page) == [[["Key", "Text"], ["Use", text]]]
