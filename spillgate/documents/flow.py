@@ -161,10 +161,22 @@ def _joint(last: Row, row: Row, heading: bool, vocabulary: Vocabulary) -> str:
     return " "
 
 
+def _pitch(pieces: Sequence[Row]) -> float:
+    """A character's width. Boxes have a margin, which the difference of two widths is free of."""
+    longest = max(pieces, key=lambda piece: len(piece.text))
+    rough = longest.width / max(len(longest.text), 1)
+    slopes = [
+        (longest.width - piece.width) / fewer
+        for piece in pieces
+        if (fewer := len(longest.text) - len(piece.text)) > 2
+    ]
+    return median([slope for slope in slopes if 0.8 * rough < slope <= rough] or [rough])
+
+
 def _code(rows: Sequence[Row]) -> str:
     """Indentation and blank lines are rebuilt from where the rows lie."""
     pieces = [piece for row in rows for piece in row.pieces or [row]]
-    pitch = median(piece.width / max(len(piece.text), 1) for piece in pieces)
+    pitch = _pitch(pieces)
     if pitch <= 0:
         return "\n".join(row.text for row in rows)
     steps = [b.middle - a.middle for a, b in pairwise(rows) if b.middle - a.middle > a.size / 2]

@@ -111,7 +111,7 @@ def _levels(sheet: Sheet, place: int, from_top: bool, dropped: set[Row]) -> Iter
             stop += 1
         if stop < len(spans) and spans[stop][0] < 2 * far - near:  # on a page that is bent
             row, first = rows[spans[stop][2]], rows[spans[start][2]]
-            beside = not (row.exact or row.left < first.right > first.left < row.right)
+            beside = not row.exact and (row.left >= first.right or row.right <= first.left)
             stop += beside and any(_FOLIO.fullmatch(one.text) for one in (row, first))
         own = sorted((rows[n] for _, _, n in spans[start:stop]), key=lambda row: row.left)
         if far > BAND * (bottom - top) or len(own) > 4:

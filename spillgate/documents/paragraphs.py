@@ -207,7 +207,7 @@ def _begins_by_label(current: Paragraph, row: Row, display: bool) -> bool:
     first, last = current.rows[0], current.rows[-1]
     if markers.REFERENCE.match(row.text) and markers.REFERENCE.match(first.text):
         return row.left < first.left + 0.6 * row.size
-    if row.scale < 0.95 and _raised_mark(row) and (_raised_mark(first) or not last.full):
+    if _raised_mark(row) and (not last.full or (row.scale < 0.95 and _raised_mark(first))):
         return True
     if last.full and not markers.ends_sentence(last.text) and not display:
         return False
@@ -225,7 +225,11 @@ def _begins_by_shape(current: Paragraph, row: Row, after: Row | None) -> bool:
     ended = markers.ends_sentence(last.text)
     if not last.full:
         if current.kind == "item":
-            return shift < step if alone else shift < -step
+            return (
+                (row.left < current.rows[0].left + step * row.size
+                and (alone or ended))
+                or shift < -step
+            )
         if margins.runs_on(last, row) and not ended:
             return False
         # Short lines stay together, as lines.
@@ -324,7 +328,7 @@ def _mark_notes(paragraphs: Sequence[Paragraph]) -> None:
 
 
 def _unmark_initials(paragraphs: Sequence[Paragraph]) -> None:
-    """A line such as "A. Smith" is an item only on a page that has a B."""
+    """A line such as "A. Smith" is an item only on a page that has a B. One star is no list."""
     lettered = [
         (paragraph, marker.ordinal)
         for paragraph in paragraphs
@@ -332,6 +336,9 @@ def _unmark_initials(paragraphs: Sequence[Paragraph]) -> None:
         and (marker := markers.item(paragraph.rows[0].text))
         and marker.family == "open A"
     ]
+    starred = [p for p in paragraphs if p.kind == "item" and p.rows[0].text[0] in "*∗"]
+    if len(starred) == 1:
+        starred[0].kind = "text"
     letters = {ord(letter) for _, letter in lettered}
     for paragraph, letter in lettered:
         if not letters & {ord(letter) - 1, ord(letter) + 1}:

@@ -129,6 +129,8 @@ def _add_block(
             return True
     elif _is_cut(block) or kind == "formula":
         as_text = _is_prose(rows) or (kind == "formula" and len(rows) > 6)
+        told = markers.key(content)  # a figure may lie over lines that are not its own
+        as_text |= kind == "figure" and any(markers.key(row.text) not in told for row in rows)
         place.text = "" if as_text else content
         sheet.add(Part("picture", [place], name=f"page-{sheet.number}-{_shown(block)}"))
         return _as_text(rows) if as_text else bool(content) or not rows

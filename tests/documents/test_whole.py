@@ -52,6 +52,17 @@ def test_code_keeps_its_indentation_and_blank_lines():
     assert document(page(*BODY, *code)).endswith("```\ndef f(x):\n    y = x\n\n    return y\n```")
 
 
+def test_the_margin_of_a_box_does_not_shorten_an_indent():
+    code = column("{m:def f(x):}", "    {m:if x:}", "        {m:return 1}", top=240)
+    for one, _ in code:
+        one["bbox"][2] += 4
+    assert "\n    if x:\n        return 1\n" in document(page(*BODY, *code))
+
+
+def test_a_lone_star_is_a_mark_and_no_bullet():
+    assert document(page(*column("* Fees apply."))) == "\\* Fees apply."
+
+
 def test_type_becomes_markup_and_text_has_none():
     one = page(line("{b:Bold} {b:too}, {i:it}, {m:a_b}, H{down:2}O, {a:here}, {js:not} [9]", 200))
     assert document(one) == (
