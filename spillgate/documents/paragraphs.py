@@ -226,10 +226,8 @@ def _begins_by_shape(current: Paragraph, row: Row, after: Row | None) -> bool:
     if not last.full:
         if current.kind == "item":
             return (
-                (row.left < current.rows[0].left + step * row.size
-                and (alone or ended))
-                or shift < -step
-            )
+                row.left < current.rows[0].left + step * row.size and (alone or ended)
+            ) or shift < -step
         if margins.runs_on(last, row) and not ended:
             return False
         # Short lines stay together, as lines.
