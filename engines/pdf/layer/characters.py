@@ -49,6 +49,7 @@ _TEX_LARGE = _table(
     (0x00, "()[]⌊⌋⌈⌉{}⟨⟩|‖/\\()()[]⌊⌋⌈⌉{}⟨⟩/\\()[]⌊⌋⌈⌉{}⟨⟩/\\/\\"),
     (0x44, "⟨⟩⊔⊔∮∮⊙⊙⊕⊕⊗⊗∑∏∫⋃⋂⊎⋀⋁∑∏∫⋃⋂⊎⋀⋁∐∐ˆˆˆ˜˜˜[]⌊⌋⌈⌉{}√√√√√"),
 )
+_TEX_SYMBOLS = _table((0x30, "′∞∈∋△▽\u0338"), (0x62, "⌊⌋⌈⌉{}⟨⟩|‖"))
 _TEX_LIGATURES = ("ff", "fi", "fl", "ffi", "ffl")
 _TEX_TEXT = (
     dict(enumerate(_TEX_LIGATURES, 0x0B))
@@ -74,6 +75,8 @@ def spell(text: str, font: str, mapped: bool) -> str:
             return _SYMBOL.get(code, UNKNOWN)
         if not mapped and re.match(r"cmex|lmmathext|[tp]xex", font):
             return _TEX_LARGE.get(code, UNKNOWN)
+        if not mapped and re.match(r"cmb?sy|lmmathsym", font):
+            return _TEX_SYMBOLS.get(code, UNKNOWN)
     if not mapped:
         return UNKNOWN
     text = _FOLDED.sub(lambda c: unicodedata.normalize("NFKC", c[0]).strip(), text)

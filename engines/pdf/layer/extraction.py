@@ -99,7 +99,7 @@ def _pieces(glyphs: Glyphs, text: TextPage, notes: Annotations) -> list[Piece]:
 
 def _turns(trusted: list[Stretch], unread: Array) -> int:
     """A stamp in a scan's margin does not say which way up the scan is."""
-    covered = sum((p.end - p.start) * p.size for stretch in trusted for p in stretch)
+    covered = sum((stretch[-1].end - stretch[0].start) * stretch[0].size for stretch in trusted)
     return main_turns(trusted) if 20 * covered > area(unread).sum() else 0
 
 

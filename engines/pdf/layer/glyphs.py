@@ -181,6 +181,8 @@ class TextPage:
             return 1
         if characters.RIGHT_TO_LEFT.match(text):  # a letter has several forms
             return 0
+        if len(text) > 1 and text != "ff":  # a ligature is not as wide as its letters
+            return 0
         return sum(glyph_width(self.fonts[font], c) for c in text)
 
 

@@ -82,7 +82,9 @@ def _cost(line: _Line, piece: Piece) -> float:
         fits &= gap > -0.4 or last is not main or len(piece.text) < 3
     else:
         overlaps = main.end - piece.start > 0.5 * large.size and len(piece.text) > 1
-        fits = abs(rise) < (0.3 if gap < 0.7 else 0.15) and not overlaps
+        slack = 0.4 if gap < 0 and len(piece.text) == 1 else 0.3  # as the E of TeX is lowered
+        fits = abs(rise) < (slack if gap < 0.7 else 0.15) and not overlaps
+        fits |= len(main.text) == 1 and -0.3 < gap < 0 and abs(rise) < 0.4
     return abs(gap) + 2 * abs(rise) if fits else math.inf
 
 

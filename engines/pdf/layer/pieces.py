@@ -62,9 +62,11 @@ def is_space(before: Piece, after: Piece) -> bool:
     gap = (after.start - before.end) / max(before.em, after.em)
     if before.spaced:
         return gap > 0.02 or before.style.italic
-    # A listing centres each word on its columns, which leaves gaps beside it.
-    if gap <= (0.4 if before.style.mono and after.style.mono else SPACE):
+    if gap <= SPACE:
         return False
+    if before.style.mono and after.style.mono:
+        # A listing centres each word on its columns, which leaves gaps beside it.
+        return gap > 0.65 * (after.end - after.start) / len(after.text) / after.em
     # Ideographs are spread to justify a line, and set a little apart from Latin.
     ideographs = bool(CJK.match(before.text[-1])) + bool(CJK.match(after.text))
     return gap > (SPACE, 0.3, 0.6)[ideographs]

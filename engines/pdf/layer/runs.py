@@ -10,7 +10,7 @@ import numpy as np
 
 from engines.pdf.layer.bidi import logical
 from engines.pdf.layer.characters import RIGHT_TO_LEFT, UNKNOWN
-from engines.pdf.layer.content import Run, Word
+from engines.pdf.layer.content import Rect, Run, Word
 from engines.pdf.layer.geometry import chain, move, move_boxes, rotation
 from engines.pdf.layer.glyphs import ASCENT, DESCENT
 from engines.pdf.layer.gutters import cut_lines
@@ -34,7 +34,7 @@ def find_stretches(pieces: Iterable[Piece], rules: Array) -> Iterator[Stretch]:
 
 
 def box_of(stretch: Stretch) -> Array:
-    return move_boxes(np.array(_own_box(stretch)), rotation(stretch[0].angle))
+    return move_boxes(np.array(_own_box(stretch, _main(stretch))), rotation(stretch[0].angle))
 
 
 def main_turns(stretches: Iterable[Stretch]) -> int:
@@ -60,9 +60,10 @@ def to_runs(stretches: Sequence[Stretch], matrix: Array, turns: int) -> list[Run
         own = "".join(piece.text for piece in stretch) if backwards else ""
         if RIGHT_TO_LEFT.search(own) or (mostly and re.fullmatch(r"\.\d+", own)):
             spaced = logical(spaced, mostly)
-        if words := _words(spaced, _main(stretch)):
+        main = _main(stretch)
+        if words := _words(spaced, main):
             runs.append(Run(words, np.empty(0), stretch[0].angle))
-            boxes.append(_own_box(stretch))
+            boxes.append(_own_box(stretch, main))
     if runs:
         _place(runs, np.array(boxes), matrix, turns)
     return runs
@@ -74,13 +75,15 @@ def _main(stretch: Stretch) -> Piece:
         return stretch[0]
     largest = max(piece.size for piece in stretch)
     full = [piece for piece in stretch if piece.size >= SMALLER * largest]
-    if 8 * sum(len(p.text) for p in full) < sum(len(p.text) for p in stretch) - 20:
+    if (
+        len(full) < 3
+        and 8 * sum(len(p.text) for p in full) < sum(len(p.text) for p in stretch) - 20
+    ):
         full = stretch  # a large bullet or bracket
     return max(full, key=lambda piece: len(piece.text))
 
 
-def _own_box(stretch: Stretch) -> tuple[float, float, float, float]:
-    main = _main(stretch)
+def _own_box(stretch: Stretch, main: Piece) -> Rect:
     start, end = min(piece.start for piece in stretch), max(piece.end for piece in stretch)
     return start, main.baseline - ASCENT * main.size, end, main.baseline + DESCENT * main.size
 

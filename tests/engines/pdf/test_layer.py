@@ -48,6 +48,7 @@ def lettered():
         (text("\ue000", font="Any") + text("item", 95), ["• item"]),
         (text("Head", size=16) + text("next column", 118, 704, 10), ["next column", "Head"]),
         (text("C", y=712) + text("´", 74, 703) + text("E"), ["C", "É"]),
+        (text("BibT") + text("E", 95, 696) + text("X", 102), ["BibTEX"]),
         (kerned("f", -200, "(", -200, "x", -600, "y", font="Mono"), ["f(x y"]),
         (text("O", 72, 686, 36) + lines(["nce upon", "a time"], 102), ["Once upon", "a time"]),
         (
@@ -60,6 +61,12 @@ def lettered():
 )
 def test_text_is_as_a_reader_would_type_it(content, expected):
     assert texts(content) == expected
+
+
+def test_unmapped_symbols_of_tex_are_known_by_their_codes():
+    encoding = "/Encoding <</Differences [104 /g1 /g2]>> /FirstChar 104 /Widths [400 400]"
+    fonts = {"Math": f"<</Type /Font /Subtype /Type1 /BaseFont /CMSY10 {encoding}>>"}
+    assert texts(Sheet(text("hi", font="Math"), fonts=fonts)) == ["⟨⟩"]
 
 
 def test_words_have_their_true_size_style_and_script():
