@@ -54,7 +54,8 @@ def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
     rules = np.r_[drawings.rules, images.rules]
     if notes.values:
         pieces += value_pieces(notes.values, pieces, 90.0 * main_turns([p] for p in pieces))
-    trusted, spoilt = [], []
+    trusted: list[Stretch] = []
+    spoilt: list[Stretch] = []
     for stretch in find_stretches(pieces, rules):
         holed = has_holes(" ".join(piece.text for piece in stretch))
         (spoilt if holed else trusted).append(stretch)

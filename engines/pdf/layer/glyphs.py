@@ -52,7 +52,7 @@ class Glyphs:
 
     def forward(self) -> Array:
         radians = np.radians(self.angle)
-        return np.c_[np.cos(radians), np.sin(radians)]
+        return np.stack([np.cos(radians), np.sin(radians)], axis=1)
 
     def centres(self) -> Array:
         forward = self.forward()
