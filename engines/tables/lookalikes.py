@@ -60,7 +60,20 @@ def is_table(grid: Grid, box: Rect, rules: int, pictures: Sequence[Rect]) -> boo
         return True
     if not flush:
         return rows > 4 and len(columns) > 2
-    return headed or (len(columns) > 2 and rows > 3 and filled > 0.7)
+    if len(columns) == 2:
+        return headed or (filled > 0.9 and _are_pairs(columns))
+    return headed or (rows > 3 and filled > 0.7)
+
+
+def _are_pairs(columns: list[Column]) -> bool:
+    """Whether short keys have their values beside them, under a row that could be a heading."""
+    keys, values = columns
+    if any(len(cell) > 1 or cell[0].is_long or cell[0].text.endswith((":", "：")) for cell in keys):
+        return False
+    fields = any(
+        _share(column, lambda p: re.search(r"[:：]\s*\S", p.text)) > 0.5 for column in columns
+    )
+    return not fields and len(keys) > 3 and len(values[0]) == 1 and not values[0][0].is_long
 
 
 def _share(column: Column, test: Callable[[Phrase], object]) -> float:

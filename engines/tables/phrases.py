@@ -16,13 +16,17 @@ _SPACE = 0.55  # ems; a wider gap is more than a space
 _FIXED_SPACE = 0.8  # the same, in type of fixed width
 _FIGURE = re.compile(r"[-−–+$€£¥]?\d[\d.,]*(?<![.,])%?")
 _THOUSANDS = re.compile(r"[-−–+$€£¥]?\d{1,3} \d{3}([.,]\d+)?%?")
-_NUMBER = re.compile(r"\W*\d[\d\W]*([a-zA-Z]{1,2}\W*|[eE]\W?\d+)?")
+_NUMBER = re.compile(r"\W*\d[\d\W⁰¹²³⁴-⁹₀-₉]*([a-zA-Z]{1,2}\W*|[eE]\W?\d+)?")
 _CAPTION = re.compile(
     r"(?i:tab(le|elle|leau|la|ela)?|fig(ure)?|algorithm|listing|exhibit|таблица|[表图圖])"
     r"\.? ?([A-Z]?\.?\d+|[IVX]+\b)"
 )
 _CURRENCIES = frozenset("$€£¥")
 _BULLETS = frozenset("•▪◦‣\uf0b7\uf0a7")
+_SCRIPTS = {
+    "super": str.maketrans("0123456789+-−(),", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾,"),
+    "sub": str.maketrans("0123456789+-−(),", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎,"),
+}
 LEFT, MIDDLE = attrgetter("left"), attrgetter("y")
 
 
@@ -42,6 +46,14 @@ class _Part(NamedTuple):
 
 
 Placed = tuple[int, Word]  # with its place among the page's words
+
+
+def spelling(word: Word) -> str:
+    """A cell has no styles, so a script is written in its own characters: 10³ is not 103."""
+    small = _SCRIPTS.get(getattr(word, "script", None) or "")
+    if small and all(ord(character) in small for character in word.text):
+        return word.text.translate(small)
+    return word.text
 
 
 def em_of(word: Word) -> float:
@@ -105,14 +117,14 @@ class Phrase:
         given = sorted(self.words, key=lambda placed: placed[0])
         if given[-1][0] - given[0][0] < len(given) and all(hasattr(w, "spaced") for _, w in given):
             # Its source knows the logical order, which geometry can only guess.
-            spelt = (" " * getattr(word, "spaced", True) + word.text for _, word in given)
+            spelt = (" " * getattr(word, "spaced", True) + spelling(word) for _, word in given)
             return "".join(spelt).strip()
-        pieces = [self.words[0][1].text]
+        pieces = [spelling(self.words[0][1])]
         for (_, before), (_, word) in pairwise(self.words):
             if word.box[0] - before.box[2] < 0.12 * self.em:
-                pieces[-1] += word.text
+                pieces[-1] += spelling(word)
             else:
-                pieces.append(word.text)
+                pieces.append(spelling(word))
         return join(in_reading_order(pieces))
 
 

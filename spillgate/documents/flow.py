@@ -32,12 +32,12 @@ def continued(parts: Sequence[Part], sheets: Sequence[Sheet]) -> list[Part]:
         if part.kind == "table" and _extend_table(kept, part, sheets):
             continue
         if body and _is_small_print(part, body):
-            if note and note.page < part.page and _goes_on(note, part, False):
+            if note and note.page < part.page and _goes_on(note, part, False, indents):
                 _extend(note, part)
                 continue
         elif not part.floats:
             moved = body is not None and (body.page, body.column) != (part.page, part.column)
-            if body and (moved or body is not kept[-1]) and _goes_on(body, part, indents and moved):
+            if body and (moved or body is not kept[-1]) and _goes_on(body, part, moved, indents):
                 _extend(body, part)
                 continue
             body = part
@@ -69,7 +69,7 @@ def _uses_indents(parts: Sequence[Part]) -> bool:
     return 2 * sum(later) > len(later)
 
 
-def _goes_on(part: Part, more: Part, indents: bool) -> bool:
+def _goes_on(part: Part, more: Part, moved: bool, indents: bool) -> bool:
     last, first = part.rows[-1], more.rows[0]
     if part.kind == more.kind == "code":
         return last.has_size_of(first) and last.width > 0
@@ -87,7 +87,11 @@ def _goes_on(part: Part, more: Part, indents: bool) -> bool:
     if more.indent < -0.5 or markers.section(first.text):
         return False
     if ended:
-        return indents and last.flush and part.kind == "text" and first.full
+        # The last row of a justified paragraph seldom ends just at the margin.
+        justified = last.exact and len(part.rows) > 1 and part.rows[-2].flush
+        return (
+            moved and (indents or justified) and last.flush and part.kind == "text" and first.full
+        )
     return last.width > 0 and (first.full or markers.ends_sentence(more.rows[-1].text))
 
 
@@ -116,7 +120,7 @@ def _extend_table(kept: list[Part], more: Part, sheets: Sequence[Sheet]) -> bool
     rows = tables.continuation(part.table, more.table, adjacent)
     if rows is None:
         return False
-    part.table += rows
+    tables.extend(part.table, rows)
     part.rows, part.page = more.rows, more.page
     for said in between:
         kept.remove(said)

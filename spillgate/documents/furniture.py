@@ -1,4 +1,4 @@
-"""Leave out running heads, feet, page numbers and margin stamps.
+"""Leave out running heads, feet, page numbers, line numbers and margin stamps.
 
 A page is peeled from its top and its bottom, a level at a time. A level goes only if white
 space parts it from the body, and it recurs on pages near by or holds a page's number.
@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from spillgate.documents import markers
+from spillgate.documents import line_numbers, markers
 from spillgate.documents.rows import Row
 from spillgate.documents.sheets import Sheet
 
@@ -44,7 +44,8 @@ class _Level:
 
 
 def remove(sheets: Sequence[Sheet]) -> None:
-    dropped = {row for sheet in sheets for row in (*_stamps(sheet), *_page_counts(sheet))}
+    finders = (_stamps, _page_counts, _line_numbers)
+    dropped = {row for sheet in sheets for find in finders for row in find(sheet)}
     for from_top in (True, False):
         edges = [list(_levels(sheet, n, from_top, dropped)) for n, sheet in enumerate(sheets)]
         gone: dict[int, list[_Level]] = defaultdict(list)
@@ -54,7 +55,8 @@ def remove(sheets: Sequence[Sheet]) -> None:
             for n, level in enumerate(levels):
                 if not (_recurs(level, near, place) or (n == 0 and _is_plain(level, len(sheets)))):
                     break
-                if level.white > 0.5 or any(_FOLIO.fullmatch(row.text) for row in level.rows):
+                numbered = any(_FOLIO.fullmatch(row.text) for row in level.rows)
+                if level.white > 0.5 or numbered or (n == 0 and _is_constant(level, near)):
                     count = n + 1
             gone[place] = levels[:count]
         for place, levels in enumerate(edges):
@@ -72,6 +74,12 @@ def _near(edges: Sequence[list[_Level]], place: int) -> list[_Level]:
     return [level for levels in around for level in levels]
 
 
+def _is_constant(level: _Level, near: Sequence[_Level]) -> bool:
+    """A word processor may leave no white under a head. Its words, page after page, tell it."""
+    same = sum(_says_the_same(level, other) for other in near)
+    return level.exact and level.depth < 0.1 and len(level.rows) < 3 and same > 1
+
+
 def _is_labelled(row: Row) -> bool:
     return row.label in ("header", "footer")
 
@@ -84,6 +92,12 @@ def _stamps(sheet: Sheet) -> list[Row]:
     left = min(start + 0.12 * (stop - start), *(row.left for row in body))
     right = max(stop - 0.12 * (stop - start), *(row.right for row in body))
     return [row for row in turned if row.right <= left or row.left >= right]
+
+
+def _line_numbers(sheet: Sheet) -> list[Row]:
+    rows = [row for row in sheet.rows if row not in sheet.ready]
+    boxes = [(row.left, row.top, row.right, row.bottom) for row in rows]
+    return [rows[n] for n in line_numbers.find([row.text for row in rows], boxes)]
 
 
 def _page_counts(sheet: Sheet) -> list[Row]:

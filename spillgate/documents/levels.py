@@ -1,7 +1,9 @@
 """How deep each heading and each item of a list lies, consistently over a document."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 
 from spillgate.documents import markers
@@ -9,6 +11,11 @@ from spillgate.documents.page import OutlineEntry
 from spillgate.documents.parts import Part
 
 Style = tuple[float, bool, bool, bool]  # the less, the more it stands out
+
+_BYLINE = re.compile(
+    r"(?:(?:[A-Z][a-z]+ed |Written )?[Bb]y:?|Authors?:) [A-Z][\w.]* [A-Z]"
+    r"|(?:\d{1,2}\.? )?[A-Z][a-z]{2,8}\.? (?:\d{1,2}, )\d{4}$|\d{1,2}\.? [A-Z][a-z]{2,8} \d{4}$"
+)
 
 
 def match_outline(parts: Sequence[Part], outline: Sequence[OutlineEntry]) -> None:
@@ -25,7 +32,6 @@ def match_outline(parts: Sequence[Part], outline: Sequence[OutlineEntry]) -> Non
 
 
 def set_headings(parts: Sequence[Part]) -> None:
-    _demote_bylines(parts)
     headings = [part for part in parts if part.kind == "heading"]
     styles = _styles(headings)
     depths = {p: number[0] for p in headings if (number := markers.section(p.text))}
@@ -54,6 +60,11 @@ def set_headings(parts: Sequence[Part]) -> None:
         level = levels[one] = int(median(marked[one])) + offset if marked[one] else level + 1
     for part in headings:
         part.level = max(1, min(part.level + offset if part.level else levels[rank[part]], 6))
+    # One of a kind, such as a small "Abstract", lies just under the heading before it.
+    uses = Counter(rank.values())
+    for last, part in pairwise(headings):
+        if uses[rank[part]] == 1 and part not in depths and not marked[rank[part]]:
+            part.level = min(part.level, last.level + 1)
 
 
 def _styles(headings: Sequence[Part]) -> dict[Part, Style]:
@@ -67,7 +78,7 @@ def _styles(headings: Sequence[Part]) -> dict[Part, Style]:
     return styles
 
 
-def _demote_bylines(parts: Sequence[Part]) -> None:
+def demote_bylines(parts: Sequence[Part]) -> None:
     """Authors and dates are set larger than the body, but head nothing."""
     opening = [part for part in parts[:16] if part.page == 0]
     title = max(opening, key=lambda part: part.rows[0].scale * (not part.floats), default=None)
@@ -76,8 +87,12 @@ def _demote_bylines(parts: Sequence[Part]) -> None:
     middle = title.rows[0].left + title.rows[0].width / 2
     after = opening[opening.index(title) + 1 :]
     for part, following in zip(after, [*after[1:], None], strict=False):
-        row = part.rows[0]
-        if row.bold or part.level or markers.section(part.text) or len(part.text) > 200:
+        row, text = part.rows[0], " ".join(row.text for row in part.rows)
+        dated = text[-1:].isdigit() and part is after[0]  # as the entries of a diary are
+        if part.kind == "heading" and not part.level and _BYLINE.match(text) and not dated:
+            part.kind = "text"
+            continue
+        if row.bold or part.level or markers.section(text) or len(text) > 200:
             return
         centred = abs(row.left + row.width / 2 - middle) < row.size
         heads = following and following.kind == "text" and following.rows[0].scale < 1.05

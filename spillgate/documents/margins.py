@@ -1,7 +1,7 @@
 """Which rows ran to their column's margin, and which the writer ended early."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from spillgate.documents import markers, script
 from spillgate.documents.rows import Row
@@ -33,6 +33,19 @@ def mark_full(passages: Sequence[Sequence[Row]]) -> None:
                 row.full = wrapped and not _had_room(row, after, margin)
             if row.full and markers.LEADER.search(row.text[-16:]):
                 row.full = False
+        _mark_narrowed(rows)
+
+
+def _mark_narrowed(rows: Sequence[Row]) -> None:
+    """Beside a picture, some rows of a paragraph have a nearer margin than the rest."""
+    if not any(row.full and runs_on(row, after) for row, after in pairwise(rows)):
+        return
+    for full, pairs in groupby(pairwise(rows), lambda pair: pair[0].full):
+        own = list(pairs)
+        edge = max(row.right for row, _ in own)
+        if not full and len(own) > 2 and _is_prose([own[0][0], *(b for _, b in own)], edge):
+            for row, after in own:
+                row.full = not row.gapped and not _had_room(row, after, edge)
 
 
 def _had_room(row: Row, after: Row | None, margin: float) -> bool:
@@ -74,4 +87,7 @@ def _is_verse(rows: Sequence[Row], edge: float) -> bool:
     if len(rows) < 3 or edge - min(row.left for row in rows) > WIDE * size:
         return False
     even = sum(edge - row.right < 0.3 * size for row in rows[:-1])
+    ragged = any(abs(a.left - b.left) > size for a, b in pairwise(rows))
+    if ragged and all(edge - row.right < 0.3 * size for row in rows):
+        return True  # they are set against the right margin, and not justified
     return even < max(2, 0.6 * (len(rows) - 1)) and not any(markers.item(r.text) for r in rows)

@@ -112,8 +112,11 @@ def _passages(column: Sequence[Row], spacing: float, typewritten: bool) -> list[
         runs_on = margins.runs_on(last, row) and last.width > margins.NARROWEST * last.size
         step = _spacing(last, row) / (1 if row.exact else max(1, min(last.scale, row.scale)))
         limit = max(spacing, 1.15) + (0.22 if row.exact else 0.45)
-        if runs_on and not markers.ends_sentence(last.text):
+        ended = markers.ends_sentence(last.text)
+        if runs_on and not ended:
             limit = max(limit + 0.4, 2.1)
+        elif not ended and any("script" in span for span in (*last.spans, *row.spans)):
+            limit += 0.3 * (last.width > margins.WIDE * last.size)  # a browser makes room for it
         elif last.scale > 1.15:
             limit = max(limit, 1.6)
         apart = step > limit or last.is_sideways or row.is_sideways

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from spillgate.documents import markers
+from spillgate.documents import markers, script
 
 MOST_SPANNED = 100
 _TAG = re.compile(r"<(/?)(t[dhr]|table)\b([^<>]*)>", re.IGNORECASE)
@@ -59,6 +59,41 @@ def continuation(table: Table, more: Table, adjacent: bool) -> Table | None:
         if len(cell.text) > 3
     )
     return more if adjacent and not headed else None
+
+
+def extend(table: Table, rows: Table) -> None:
+    """Add the rows of the next page. The first may be the rest of one that the page's end cut."""
+    if rows and _is_cut(table, rows):
+        table[-1] = [Cell(_joined(a.text, b.text)) for a, b in zip(table[-1], rows[0], strict=True)]
+        rows = rows[1:]
+    table += rows
+
+
+def _is_cut(table: Table, rows: Table) -> bool:
+    last, first = table[-1], rows[0]
+    if len(table) < 2 or len(last) != len(first):
+        return False
+    if any(cell.rows > 1 or cell.columns > 1 for cell in (*last, *first)):
+        return False
+    pairs = [(n, last[n].text, cell.text) for n, cell in enumerate(first) if cell.text]
+    if not pairs or any(not a or (_is_figure(a) and _is_figure(b)) for _, a, b in pairs):
+        return False
+    whole = [row for row in (*table[1:][-20:], *rows[1:20]) if len(row) == len(first)]
+    wrapped = [(n, a, b) for n, a, b in pairs if len(a) > (8 if script.is_ideographic(a) else 20)]
+    if not first[0].text and all(row[0].text for row in whole):
+        return bool(wrapped)
+    return any(
+        b[0].islower()
+        and not markers.ends_sentence(a)
+        and not any(row[n].text[:1].islower() for row in whole)
+        for n, a, b in wrapped
+    )
+
+
+def _joined(before: str, after: str) -> str:
+    if not (before and after) or re.search(r"\w-$", before):
+        return before + after
+    return script.join((before, after))
 
 
 def _is_figure(text: str) -> bool:

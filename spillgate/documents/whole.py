@@ -45,6 +45,7 @@ def _parts(pages: Sequence[Mapping[str, Any]], labels: Iterator[int]) -> list[Pa
             part.page = first_pages[part] = place
     parts = flow.continued(list(first_pages), sheets)
     vocabulary = Vocabulary([row for part in parts if not part.table for row in part.rows])
+    levels.demote_bylines(parts)
     for part in parts:
         flow.run_together(part, vocabulary)
     levels.set_headings(parts)

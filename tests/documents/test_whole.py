@@ -168,3 +168,64 @@ def test_bare_text_is_joined_but_not_over_a_page_that_failed():
     assert document({"text": f"{FULL}\nprice of"}, failed, {"text": "corn."}) == (
         f"{FULL} price of\n\n[page 2 was not read: timeout]\n\ncorn."
     )
+
+
+def test_a_head_goes_though_no_white_parts_it_from_the_body():
+    pages = [
+        page(*column("Acme Ltd", f"{name} {FULL}", "price of corn.", top=50))
+        for name in ("Ann", "Bob", "Eve")
+    ]
+    assert document(*pages) == f"Ann {SAID}\n\nBob {SAID}\n\nEve {SAID}"
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        (["", "Then it fell.", ""], "| A- | The price of corn rose in Then it fell. | 10 |\n| B"),
+        (["7", "the spring.", ""], "| A-7 | The price of corn rose in the spring. | 10 |\n| B"),
+        (["", "Total of the page", "10"], "rose in | 10 |\n|  | Total of the page | 10 |"),
+        (["C", "Rye fell.", ""], "rose in | 10 |\n| C | Rye fell. |  |"),
+    ],
+)
+def test_a_row_that_the_end_of_a_page_cuts_is_one_row(first, expected):
+    head = ["Key", "Remark", "Cost"]
+    before = table([head, ["A-", "The price of corn rose in", "10"]], 700, 900)
+    after = table([head, first, ["B", "Oats held.", "20"]], 100, 300)
+    assert expected in document(page(blocks=[before]), page(blocks=[after]))
+
+
+def test_a_justified_paragraph_goes_on_in_the_next_column_after_a_full_stop():
+    rest = "and talked at length about the price of corn and of rye, and of the oa"
+    ended = f"{rest[:-1]}."
+    lines = column(FULL, rest, rest, ended) + column(FULL, "price of corn.", left=450)
+    assert document(page(*lines)) == f"{FULL} {rest} {rest} {ended} {SAID}"
+
+
+def test_rows_beside_a_picture_run_together():
+    narrow = ["The committee met on a wet", "day in March and talked at", "length of the price of"]
+    lines = [*narrow, f"corn. {FULL}", "price of rye."]
+    assert document(page(*column(*lines))) == " ".join(lines)
+
+
+def test_lines_set_against_the_right_margin_stay_lines():
+    texts = ["Invoice number: 2024-117", "Issued on: 3 May 2024", "Due on: 2 June 2024"]
+    lines = [line(text, 200 + 12 * n, 400 - 5 * len(text)) for n, text in enumerate(texts)]
+    assert document(page(*lines)) == "  \n".join(texts)
+
+
+def test_the_room_made_for_a_superscript_ends_no_paragraph():
+    lines = [*column(FULL, "price of corn."), line(f"{FULL} m{{up:2}}", 240), line("Act.", 257)]
+    assert document(page(*lines)).endswith("m<sup>2</sup> Act.")
+
+
+def test_a_byline_is_no_heading_and_keeps_its_lines():
+    title = line("Notes", 100, size=20)
+    assert document(page(title, line("{b:By Sam Porter}", 150, size=13), *BODY)).count("#") == 1
+    author = [line("Sam Porter", 130, 45, size=12), line("York College", 145, 39, size=12)]
+    assert "\n\nSam Porter  \nYork College\n\n" in document(page(title, *author, *BODY))
+
+
+def test_a_small_heading_of_its_own_kind_skips_no_level():
+    first = page(line("Notes", 100, size=20), line("{b:Abstract}", 170, size=9), *BODY)
+    second = page(line("{b:1 Corn}", 170, size=14), *BODY)
+    assert "\n## Abstract\n" in document(first, second)

@@ -9,6 +9,7 @@ from engines.ocr.quads import TextLine, bounds, quads_of
 from engines.pdf.assembly.lines import TypedLine, hull
 from engines.pdf.layer.content import Layer
 from engines.structure.areas import Area
+from spillgate.documents import line_numbers
 from spillgate.result import Array
 
 # Shares of the page: where a row with a page number may lie, and where small type alone may.
@@ -18,6 +19,14 @@ _FOLIO = re.compile(
     rf"[-–—|·\[( ]*(?:(?i:page|p\.|seite|página|pagina|стр\.|第) ?)?{_NUMBER}"
     r"(?: ?(?:/|of|von|de|sur|di|из|页 ?[,，/]? ?共) ?\d{1,4})?[-–—|·\]) 页頁]*"
 )
+
+
+def take_line_numbers(lines: Sequence[TypedLine]) -> tuple[list[Area], list[TypedLine]]:
+    """Those in the margin, as one header, and the other lines."""
+    found = line_numbers.find([line.text for line in lines], [line.box for line in lines])
+    own = sorted((lines[n] for n in found), key=lambda line: int(line.text))
+    areas = [Area("header", np.array(hull(line.box for line in own)), list(own))] if own else []
+    return areas, [line for n, line in enumerate(lines) if n not in found]
 
 
 def take_furniture(

@@ -10,10 +10,11 @@ import numpy as np
 
 from engines.ocr import lattice, order
 from engines.ocr.quads import TextLine, quads_of, sides
+from engines.pdf.assembly.addresses import take_addresses
 from engines.pdf.assembly.figures import take_figures
 from engines.pdf.assembly.formulas.stacks import folded
 from engines.pdf.assembly.formulas.stretches import with_displayed
-from engines.pdf.assembly.furniture import take_furniture
+from engines.pdf.assembly.furniture import take_furniture, take_line_numbers
 from engines.pdf.assembly.lines import THICKNESS, TypedLine, of_run
 from engines.pdf.assembly.prose import with_paragraphs
 from engines.pdf.assembly.recognised import Recognised, recognised, turned_like
@@ -62,17 +63,20 @@ def assemble(layer: Layer, level: Level, direction: Direction, read: Page | None
 def _arranged(
     layer: Layer, typed: list[TypedLine], seen: Recognised, vertical: bool, em: float
 ) -> list[Row | Area]:
-    tables: list[Area] = []
+    objects: list[Area] = []
+    numbers, typed = take_line_numbers(typed)
     if not vertical:
+        addresses, typed = take_addresses(typed, layer.rules, em)
         tables, typed = take_tables(typed, layer)
         typed = folded(typed, layer.rules)
-    objects = [*tables, *seen.objects]
+        objects = [*addresses, *tables]
+    objects += seen.objects
     figures, lines = take_figures([*typed, *seen.lines], layer, objects, em)
     objects += figures
     headers, lines, footers = take_furniture(lines, objects, layer, em, vertical)
     if vertical and lines:
         lines = list(lattice.read_downwards(lines))
-    return [*headers, *with_displayed(in_order(lines, objects, vertical)), *footers]
+    return [*headers, *numbers, *with_displayed(in_order(lines, objects, vertical)), *footers]
 
 
 def _body_size(lines: list[TextLine]) -> float:

@@ -12,6 +12,7 @@ from engines.pdf.layer.content import Layer, Word
 from engines.structure import grid
 from engines.structure.areas import Area
 from engines.tables import Table, find_tables
+from engines.tables.phrases import spelling
 from spillgate.documents import script
 
 SEARCHED = 60  # of the words left that start with a character, from the top
@@ -56,13 +57,15 @@ def _cells(table: Table[Word]) -> list[tuple[Word, int]]:
     """Each word with the number of its cell, found by spelling out the cells' text in turn."""
     unused: defaultdict[str, list[Word]] = defaultdict(list)
     for one in sorted(table.words, key=lambda word: (round(word.baseline), word.box[0])):
-        unused[one.text[0]].append(one)
+        unused[spelling(one)[0]].append(one)
     found = []
     for number, cell in enumerate(table.cells):
         text, at, last = "".join(cell.text.split()), 0, None
         while at < len(text):
             fitting = (
-                one for one in islice(unused[text[at]], SEARCHED) if text.startswith(one.text, at)
+                one
+                for one in islice(unused[text[at]], SEARCHED)
+                if text.startswith(spelling(one), at)
             )
             word = (
                 min(fitting, key=partial(_distance, last), default=None)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from engines.ocr.quads import Frame, TextLine, corners
 from engines.pdf.assembly import assemble
 from engines.pdf.layer.content import Layer, Run, Word
+from spillgate.documents.whole import write
 
 EM = 20
 FRAME = Frame(1200, 1600)
@@ -315,3 +316,54 @@ def test_any_layer_keeps_every_character_and_each_line_is_in_one_block(runs, box
     assert list(chain(*page["typography"]["blocks"])) == list(range(len(page["lines"])))
     assert assemble(layer, "min", direction)["lines"] == page["lines"]
     assert json.loads(json.dumps(page)) == page
+
+
+def side_by_side(*stacks):
+    return [
+        run(text, 100 + 400 * c, 200 + 24 * r)
+        for c, stack in enumerate(stacks)
+        for r, text in enumerate(stack)
+    ]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        ["Ship to", "Globex Warehouse", "Gate 9"],
+        ["Invoice: 117", "Date: 3 May", "Due: 2 June"],
+    ],
+)
+def test_an_address_is_read_downwards(beside):
+    address = ["Maria Gonzalez", "Globex", "400 Market Street", "Springfield, IL 62701"]
+    page = page_of(side_by_side(address, beside))
+    assert texts(page) == address + beside
+    assert not blocks(page, "table")
+
+
+def test_a_form_that_holds_an_address_is_read_across():
+    labels, values = ["Name", "Street", "Town"], ["Ann Lee", "4 Elm Close", "York YO1 7HH"]
+    page = page_of(side_by_side(labels, values))
+    assert texts(page) == [*chain(*zip(labels, values, strict=True))]
+
+
+@pytest.mark.parametrize("level", ["min", "middle"])
+def test_line_numbers_stay_in_the_page_and_leave_the_document(level):
+    numbers = [run(str(41 + n), 60, 400 + 24 * n, size=12) for n in range(6)]
+    body = prose("a", 100, 400, 6)
+    page = page_of(numbers + body, level)
+    assert texts(page) == [one.text for one in numbers + body]
+    assert write([page], "text") == " ".join(one.text for one in body) + "\n"
+
+
+def test_the_numbers_of_items_are_no_line_numbers():
+    numbers = [run(str(1 + n), 60, 400 + 24 * n) for n in range(6)]
+    assert "3 A2 is" in write([page_of(numbers + prose("A", 100, 400, 6))], "text")
+
+
+def test_a_power_in_a_cell_stays_a_power():
+    cells, rules = ruled_table(100, 360)
+    power = word("3", 410, 422, size=13, script="super", spaced=False)
+    cells[5] = run_of(*cells[5].words, power)
+    page = page_of(cells, rules=rules)
+    assert "<td>40³</td>" in page["markdown"]
+    assert texts(page) == [one.text for one in cells]

@@ -231,3 +231,9 @@ def test_only_a_justified_cell_loses_the_hyphen_at_a_break(lines, text):
     body = "".join(f"| {'Use' * (not n):<4}| {line:<14}|\n" for n, line in enumerate(lines))
     page = f"{rule}\n| Key | Text          |\n{rule}\n{body}{rule}"
     assert found(page) == [[["Key", "Text"], ["Use", text]]]
+
+
+def test_two_columns_need_neither_rules_nor_bold_type():
+    pairs = [["Name", "City"], ["Alice", "Paris"], ["Bob", "New York"], ["Carol", "Rome"]]
+    assert found("\n".join(f"{key:12}{value}" for key, value in pairs)) == [pairs]
+    assert found("\n".join(f"{key + ':':12}{value}" for key, value in pairs)) == []
