@@ -14,6 +14,7 @@ import structlog
 from pydantic import Field, PositiveFloat, SecretStr
 
 from engines.model import Fields, Input, Job, Model, Result, Unavailable
+from spillgate.documents.formats import UNUSABLE_LAYER
 from spillgate.documents.page import Direction, Level
 from spillgate.errors import Code, SpillgateError
 from spillgate.result import Array
@@ -48,6 +49,7 @@ class PdfParams(Fields):
     direction: Direction = "auto"
     typography: bool = False
     image: bool = False  # render it too
+    at_once: bool = False  # answer with nothing if the page needs an OCR
     read: dict[str, Any] | None = None  # the OCR's page for what was `unread`
 
 
@@ -112,7 +114,5 @@ class Pdf(Model):
                     raise
                 except Exception:  # its pixels can still be read
                     log.exception("a text layer could not be used", page=number)
-                    about["warnings"] = [
-                        "its text layer could not be used, so its pixels were read"
-                    ]
-            return Result({"image": document.render(number)}, about)
+                    about["warnings"] = [UNUSABLE_LAYER]
+            return Result({} if params.at_once else {"image": document.render(number)}, about)

@@ -11,22 +11,32 @@ from engines.pdf.documents import PdfFile
 from engines.pdf.layer.content import Layer
 from spillgate.result import Array, Result
 
+_LONGEST_STAMP = 300  # characters
+
 
 def from_text_layer(document: PdfFile, number: int, params: PdfParams) -> Result | None:
     """The `page`; or the image of what is `unread`, to be read and sent back as `params.read`.
 
-    None if the layer holds nothing that can be trusted.
+    None if the layer holds nothing that can be trusted, or not all that is wanted `at_once`.
     """
     layer = document.layer(number)
-    if not layer.runs:
+    if not layer.runs or (layer.unread and params.at_once):
         return None
     if layer.unread and params.read is None:
-        return Result({"unread": _only_unread(document.render(number), layer)})
+        unread = _only_unread(document.render(number), layer)
+        return Result({"unread": unread}, {"stands_alone": _stands_alone(layer)})
     read: Any = params.read
     page = assemble(layer, params.level, params.direction, read)
     if not params.typography:
         page.pop("typography", None)
     return Result({"image": document.render(number)} if params.image else {}, {"page": page})
+
+
+def _stands_alone(layer: Layer) -> bool:
+    """Whether the page is worth having if its OCR fails. A stamp on a scan is not."""
+    unread = sum((right - left) * (bottom - top) for left, top, right, bottom in layer.unread)
+    small = unread < layer.frame.width * layer.frame.height / 2
+    return small or sum(len(run.text) for run in layer.runs) > _LONGEST_STAMP
 
 
 def _only_unread(image: Array, layer: Layer) -> Array:

@@ -20,9 +20,9 @@ from gateway.tasks.leases import Claim, LeaseLost, Leases
 from gateway.tasks.store import Task, TaskStore
 from spillgate import Code, SpillgateError
 from spillgate.catalog import BUILT_IN, LEVELS, Catalog
-from spillgate.operations.read import AHEAD, NOT_THE_PAGES, Reader
+from spillgate.operations.read import AHEAD, Reader
 from spillgate.operations.read_options import ReadOptions
-from spillgate.operations.sources import RendererUnavailable
+from spillgate.operations.sources import NOT_THE_PAGES, RendererUnavailable
 from spillgate.protocol.stats import ModelSummary
 
 log = structlog.get_logger()

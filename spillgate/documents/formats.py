@@ -9,6 +9,8 @@ from spillgate.documents.page import Style
 Pages = Sequence[Mapping[str, Any]]
 Kind = Literal["text", "markdown"]
 
+UNUSABLE_LAYER = "its text layer could not be used, so its pixels were read"
+
 
 class Reading(by_page.Document):
     markdown: NotRequired[str]  # in the style `document`

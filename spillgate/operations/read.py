@@ -11,10 +11,10 @@ from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
 from spillgate.documents.page import failed_page
-from spillgate.errors import Code, SpillgateError
+from spillgate.errors import SpillgateError
 from spillgate.operations.read_options import ReadOptions
 from spillgate.operations.resources import Resources
-from spillgate.operations.sources import Source, open_source
+from spillgate.operations.sources import NOT_THE_PAGES, Source, open_source
 from spillgate.result import Array
 
 Page = dict[str, Any]
@@ -22,11 +22,6 @@ Page = dict[str, Any]
 # Pages that wait in the queue beyond what the engines hold. They let an engine start its next
 # at once, and give the scheduler something to spill.
 AHEAD = 2
-# These are no page's fault, and the pages after it would meet them too.
-NOT_THE_PAGES = (
-    *(Code.BROKER_UNAVAILABLE, Code.MODEL_UNAVAILABLE, Code.OVERLOADED),
-    *(Code.CANCELLED, Code.SHUTTING_DOWN),
-)
 
 
 @dataclass
@@ -72,12 +67,14 @@ class Reader:
         self, source: Source, numbers: Sequence[int], on_page: Callable[[Page], Awaitable[None]]
     ) -> None:
         upcoming, unsent = iter(numbers), len(numbers)
+        scanned = typed = 0  # pages that needed the model, and that did not
         params = self.wish.params(self.model, self.catalog.get(self.model))
         options: JobOptions = {**self.options}
         if len(numbers) > 1:
             options.setdefault("priority", "bulk")
 
         async def read_one(number: int) -> Page:
+            nonlocal typed
             started, sent = time.monotonic(), False
 
             def leave_the_backlog() -> None:
@@ -87,8 +84,11 @@ class Reader:
                     self.timings["decode"] += time.monotonic() - started
 
             async def ocr(image: Array) -> Page:
+                nonlocal scanned
                 leave_the_backlog()
-                backlog = unsent + self.elsewhere() + options.get("backlog", 0)
+                scanned += 1
+                likely = unsent * scanned // (scanned + typed)  # the same share of those to come
+                backlog = likely + self.elsewhere() + options.get("backlog", 0)
                 job: JobOptions = {**options, "backlog": backlog}
                 options["admitted"] = True  # a document is refused at its first page, or not at all
                 result = await self.client.infer(self.model, {"image": image}, params, **job)
@@ -97,9 +97,16 @@ class Reader:
                 return result.data
 
             try:
-                data, image = await source.read(number, ocr)
+                # Other files' scans may hold every slot, and a page of text needs none.
+                if not (self.slots.locked() and (found := await source.at_once(number))):
+                    async with self.slots:
+                        started = time.monotonic()
+                        found = await source.read(number, ocr)
+                if not sent:
+                    typed, options["admitted"] = typed + 1, True
             finally:
                 leave_the_backlog()
+            data, image = found
             page = {"page": number, **data}
             if page.get("source", "ocr") != "ocr":
                 page["model"] = self.model
@@ -110,8 +117,7 @@ class Reader:
         async def work() -> None:
             for number in upcoming:
                 try:
-                    async with self.slots:
-                        page = await read_one(number)
+                    page = await read_one(number)
                 except SpillgateError as error:
                     if error.code in NOT_THE_PAGES:
                         raise

@@ -1,7 +1,7 @@
 """A file as a sequence of pages. An engine renders a PDF's or a TIFF's, or gives their text."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from shm import release
 from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
+from spillgate.documents.formats import UNUSABLE_LAYER
 from spillgate.errors import Code, SpillgateError
 from spillgate.operations.resources import Resources
 from spillgate.pictures import is_pdf, open_picture, read_picture
@@ -19,14 +20,25 @@ from spillgate.pictures.decoding import decoding
 from spillgate.result import Array, Result
 
 Ocr = Callable[[Array], Awaitable[dict[str, Any]]]
+Read = tuple[dict[str, Any], Array | None]  # a page, and its image unless none was needed
+
+# These are no page's fault, and the pages after it would meet them too.
+NOT_THE_PAGES = (
+    *(Code.BROKER_UNAVAILABLE, Code.MODEL_UNAVAILABLE, Code.OVERLOADED),
+    *(Code.CANCELLED, Code.SHUTTING_DOWN),
+)
+_FINAL = (*NOT_THE_PAGES, Code.DEADLINE_EXCEEDED)  # no other way of reading would do better
 
 
 class Source(Protocol):
     count: int
     page_bytes: int  # what each page takes while it is in flight, beyond what is reserved
 
-    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
-        """The page, and its image unless none was needed. `ocr` is called for what needs it."""
+    async def read(self, number: int, ocr: Ocr) -> Read:
+        """`ocr` is called for what needs it."""
+
+    async def at_once(self, number: int) -> Read | None:
+        """None if the page needs an OCR."""
 
 
 class RendererUnavailable(SpillgateError):
@@ -41,9 +53,12 @@ class _Picture:
         self._resources = resources
         self._picture = picture
 
-    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
+    async def read(self, number: int, ocr: Ocr) -> Read:
         image = await self._resources.off_loop("decode", self._decode)
         return await ocr(image), image
+
+    async def at_once(self, number: int) -> Read | None:
+        return None
 
     def _decode(self) -> Array:
         with self._picture as picture:
@@ -75,17 +90,40 @@ class _Paged:
         about = (await self._ask(find_offsets=True)).data
         self.count, self._offsets = about["pages"], about.get("offsets")
 
-    async def read(self, number: int, ocr: Ocr) -> tuple[dict[str, Any], Array | None]:
-        offset = {"offset": self._offsets[number - 1]} if self._offsets else {}
-        answer = await self._ask(page=number, **offset)
+    async def read(self, number: int, ocr: Ocr) -> Read:
+        answer = await self._page(number)
         if "unread" in answer.tensors:
-            answer = await self._ask(page=number, read=await ocr(answer.tensors.pop("unread")))
+            answer = await self._page(number, read=await _read_unread(answer, ocr))
         if "page" in answer.data:
             return answer.data["page"], answer.tensors.get("image")
         page = {"source": "ocr", **await ocr(answer.tensors["image"])}
         if warnings := answer.data.get("warnings"):
             page["warnings"] = [*warnings, *page.get("warnings", ())]
         return page, answer.tensors["image"]
+
+    async def at_once(self, number: int) -> Read | None:
+        if self._tries_text("at_once"):
+            with suppress(SpillgateError):  # `read` meets it again
+                answer = await self._ask(page=number, at_once=True)
+                if "page" in answer.data:
+                    return answer.data["page"], answer.tensors.get("image")
+        return None
+
+    def _tries_text(self, parameter: str = "text_layer") -> bool:
+        return not self._offsets and "text_layer" in self._params and parameter in self._declared
+
+    async def _page(self, number: int, **params: Any) -> Result:
+        """Its pixels, if its text crashes the engine or what the OCR read is too long to send."""
+        if self._offsets:
+            return await self._ask(page=number, offset=self._offsets[number - 1])
+        try:
+            return await self._ask(page=number, **params)
+        except SpillgateError as error:
+            if error.code in _FINAL or not self._tries_text():
+                raise
+        answer = await self._ask(page=number, text_layer=False)
+        answer.data["warnings"] = [UNUSABLE_LAYER]
+        return answer
 
     async def _ask(self, **params: Any) -> Result:
         taken = {k: v for k, v in {**self._params, **params}.items() if k in self._declared}
@@ -95,6 +133,16 @@ class _Paged:
             if error.code == Code.MODEL_UNAVAILABLE:
                 raise RendererUnavailable(*error.args) from None
             raise
+
+
+async def _read_unread(answer: Result, ocr: Ocr) -> dict[str, Any]:
+    """A picture that cannot be read does not cost the text around it."""
+    try:
+        return await ocr(answer.tensors.pop("unread"))
+    except SpillgateError as error:
+        if error.code in _FINAL or not answer.data.get("stands_alone"):
+            raise
+        return {"lines": [], "warnings": [f"what is not in its text layer was not read: {error}"]}
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from spillgate.cli.batch import assets
+from spillgate.documents.whole import write
 from tests import pages
 from tests.pictures import document, grey, opened, photo, saved
 from tests.server import wait_until
@@ -104,6 +105,15 @@ def test_a_figure_is_cut_from_its_page_even_if_that_came_reduced(tmp_path):
     link = re.fullmatch(r"!\[figure\]\((\S+)\)", page["markdown"])[1]
     figure = np.asarray(Image.open(tmp_path / unquote(link))).astype(int)
     assert np.abs(figure - image[100:200, 50:250]).mean() < 4
+
+
+def test_a_document_gets_the_figures_that_a_vision_models_markdown_does_not_link(tmp_path):
+    url = "data:image/jpeg;base64," + base64.b64encode(saved(photo(400, 300), "JPEG")).decode()
+    figure = {"type": "figure", "content": "", "bbox": [10, 20, 90, 80]}
+    page = {"page": 1, "width": 400, "height": 300, "markdown": "Words", "blocks": [figure]}
+    assets.save(page, url, tmp_path / "a.md", figures=True, boxes=False, style="document")
+    markdown = write([page], "markdown", assets.folder_of(tmp_path / "a.md").name)
+    assert Image.open(tmp_path / re.search(r"\((\S+)\)", markdown)[1]).size == (80, 60)
 
 
 def test_pages_carry_their_images_only_when_asked_and_streamed(shared):

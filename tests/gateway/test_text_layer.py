@@ -1,13 +1,23 @@
 """Digital PDFs through the real stack: every way in, the share left to OCR, and passwords."""
 
+import asyncio
 import hashlib
 import json
+import re
 import struct
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 
 from spillgate import Code, SpillgateError
+from spillgate.catalog import Catalog
+from spillgate.client import AsyncClient
+from spillgate.documents.formats import UNUSABLE_LAYER
+from spillgate.operations.read import Reader
+from spillgate.operations.read_options import ReadOptions
+from spillgate.operations.resources import Resources
+from spillgate.operations.sources import open_source
 from tests.pages import draw_lines
 from tests.pdfs import Sheet, box, lines, pdf, place, text
 from tests.pictures import form
@@ -159,3 +169,74 @@ def test_a_tasks_password_outlasts_a_restart_and_then_leaves_no_trace(serve, sta
     assert server.start().outcome(kept)["result"]["text"] == "for your eyes"
     wait_until(lambda: not traces())
     assert "same 4821" not in server.log
+
+
+def unlucky(width, height):
+    """A lettered picture in the top left corner, which the scripted reader fails on."""
+    picture = np.asarray(draw_lines(["Invoice 4821 is paid"])).clip(max=230)
+    picture[:8, :8] = 13
+    content = place("Scan", 0, 792 - height, width, height) + text("Beside it", y=30)
+    return Sheet(content, images={"Scan": picture})
+
+
+def test_a_picture_that_cannot_be_read_costs_only_a_page_that_is_little_else(shared):
+    small, scan = shared.http("/v1/ocr", pdf(unlucky(300, 50), unlucky(612, 700))).json()["pages"]
+    assert small["text"] == "Beside it" and "unlucky" in small["warnings"][0]
+    assert "unlucky" in scan["error"]["message"]
+
+
+def read_with(server, file, before_job, slots=1):
+    """The pages, from a reader whose jobs are first shown to `before_job`."""
+
+    async def run():
+        async with AsyncClient(state_dir=server.state) as client:
+            catalog, pages, infer = Catalog.from_stats(await client.models()), [], client.infer
+
+            async def watched(model, inputs, params, **job):
+                before_job(model, params, job)
+                return await infer(model, inputs, params, **job)
+
+            async def add(page):
+                pages.append(page)
+
+            client.infer = watched
+            room = asyncio.Semaphore(slots)
+            reader = Reader(client, "ocr", ReadOptions(), {}, 1, room, catalog=catalog)
+            async with open_source(
+                client, catalog, file, {}, Resources(), reader.for_renderer
+            ) as source:
+                await reader.read(source, range(1, source.count + 1), add)
+            return pages
+
+    return asyncio.run(asyncio.wait_for(run(), 60))
+
+
+def test_text_does_not_wait_for_the_slots_that_scans_hold(shared):
+    pages = read_with(shared, BOOK, lambda *_: None, slots=0)
+    assert [page["source"] for page in pages] == ["text_layer"] * 2
+
+
+def test_a_scan_amid_text_is_not_refused_and_claims_only_its_share_of_the_backlog(shared):
+    jobs = {}
+    file = pdf(*[text("typed")] * 4, box(0, 0, 612, 792, grey=0.4), *[text("typed")] * 10)
+    read_with(shared, file, lambda model, params, job: jobs.update({model: job}))
+    assert jobs["ocr"] == {"priority": "bulk", "admitted": True, "backlog": 2}
+
+
+def test_a_text_layer_that_crashes_the_engine_gives_way_to_the_pixels(shared):
+    def crash(model, params, job):
+        if params.get("text_layer") and "page" in params:
+            raise SpillgateError(Code.ENGINE_CRASHED, "it died")
+
+    (page,) = read_with(shared, pdf(box(0, 0, 612, 792, grey=0.4) + text("Table")), crash)
+    assert (page["text"], page["warnings"]) == ("grey 102", [UNUSABLE_LAYER])
+
+
+def test_a_documents_links_lead_to_its_figures(real, tmp_path):
+    picture = np.tile(np.arange(200, dtype=np.uint8), (200, 1))
+    content = text("Above") + place("Ramp", 72, 400, 200, 200)
+    (tmp_path / "my report.pdf").write_bytes(pdf(Sheet(content, images={"Ramp": picture})))
+    options = "-f", "markdown", "--style", "document", "-o", tmp_path / "out"
+    real.cli("ocr", tmp_path / "my report.pdf", *options)
+    link = re.search(r"!\[figure\]\((\S+)\)", (tmp_path / "out/my report.md").read_text())[1]
+    assert (tmp_path / "out" / unquote(link)).is_file()

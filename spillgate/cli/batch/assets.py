@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +12,8 @@ from urllib.parse import quote
 from PIL import Image, ImageDraw
 
 from spillgate.cli.batch import files
+from spillgate.documents import escaping
+from spillgate.documents.page import Style
 
 Page = dict[str, Any]
 
@@ -18,36 +21,42 @@ LINE_COLOUR, BLOCK_COLOUR = (13, 148, 136), (217, 70, 30)
 _FIGURE = re.compile(r"(?<!\\)!\[([a-z]+)\]\(\1-(\d+)-(\d+)-(\d+)-(\d+)\.png\)")
 
 
-def save(page: Page, image_url: str, target: Path, figures: bool, boxes: bool) -> None:
-    """Write a page's pictures, and point its Markdown at them."""
+def save(
+    page: Page, image_url: str, target: Path, figures: bool, boxes: bool, style: Style = "pages"
+) -> None:
+    """Write a page's pictures. In the style `pages`, also point its Markdown at them."""
     image = Image.open(io.BytesIO(base64.b64decode(image_url.partition(",")[2])), formats=["JPEG"])
     scale = image.width / page["width"]  # a very large page's image comes reduced
-    folder, number = _folder(target), int(page["page"])
+    folder, number = folder_of(target), int(page["page"])
 
-    def cut(link: re.Match[str]) -> str:
-        kind, *corners = link.groups()
+    def cut(kind: str, *corners: str) -> str:
         left, top, right, bottom = (round(int(corner) * scale) for corner in corners)
         name = f"page-{number}-{kind}-{'-'.join(corners)}.png"
         _write(image.crop((left, top, max(right, left + 1), max(bottom, top + 1))), folder / name)
-        return f"![{kind}]({link_to(target)}/{name})"
+        return f"![{kind}]({quote(os.fsencode(folder.name))}/{name})"
 
-    if figures and "markdown" in page:
-        page["markdown"] = _FIGURE.sub(cut, page["markdown"])
+    if figures and style == "document":
+        for block in filter(partial(_is_picture, page), page.get("blocks") or ()):
+            cut(block["type"], *map(str, block["bbox"]))
+    elif figures and "markdown" in page:
+        page["markdown"] = _FIGURE.sub(lambda link: cut(*link.groups()), page["markdown"])
     if boxes:
         _write(_with_boxes(image, page, scale), folder / f"page-{number}-boxes.jpg")
 
 
-def link_to(target: Path) -> str:
-    """The folder of a document's pictures, as the start of a link in it."""
-    return quote(os.fsencode(_folder(target).name))
+def folder_of(target: Path) -> Path:
+    return target.with_suffix(files.ASSETS)
 
 
 def has_boxes(target: Path) -> bool:
-    return any(_folder(target).glob("page-*-boxes.jpg"))
+    return any(folder_of(target).glob("page-*-boxes.jpg"))
 
 
-def _folder(target: Path) -> Path:
-    return target.with_suffix(files.ASSETS)
+def _is_picture(page: Page, block: Page) -> bool:
+    """Whether a whole document may link it, which a vision model's own Markdown does not."""
+    if block["type"] == "formula":
+        return escaping.displayed(block["content"]) not in (page.get("markdown") or "")
+    return block["type"] in ("figure", "seal")
 
 
 def _with_boxes(image: Image.Image, page: Page, scale: float) -> Image.Image:

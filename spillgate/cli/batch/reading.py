@@ -105,9 +105,8 @@ class Reading:
         ) as reply:
             async for page in _pages(reply):
                 if item.target and (image := page.pop("image", None)):
-                    await asyncio.to_thread(
-                        assets.save, page, image, item.target, self._figures, self._boxes
-                    )
+                    wanted = self._figures, self._boxes, self._style
+                    await asyncio.to_thread(assets.save, page, image, item.target, *wanted)
                 pages.append(page)
                 report(len(pages) / int(reply.headers["X-Pages"]))
                 self._warn(item, page)
@@ -145,7 +144,7 @@ class Reading:
         if self._kind == "json":
             named = {} if item.target else {"file": str(item.source)}
             return json.dumps({**named, **as_json(pages, self._style)}, ensure_ascii=False) + "\n"
-        folder = assets.link_to(item.target) if item.target else ""
+        folder = assets.folder_of(item.target).name if item.target else ""
         return as_file(pages, cast(Kind, self._kind), self._style, folder)
 
     def _warn(self, item: Item, page: Page) -> None:
