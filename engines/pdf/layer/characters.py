@@ -50,6 +50,8 @@ _TEX_LARGE = _table(
     (0x44, "⟨⟩⊔⊔∮∮⊙⊙⊕⊕⊗⊗∑∏∫⋃⋂⊎⋀⋁∑∏∫⋃⋂⊎⋀⋁∐∐ˆˆˆ˜˜˜[]⌊⌋⌈⌉{}√√√√√"),
 )
 _TEX_SYMBOLS = _table((0x30, "′∞∈∋△▽\u0338"), (0x62, "⌊⌋⌈⌉{}⟨⟩|‖"))
+# STIX keeps its calligraphic capitals among the private codes.
+_STIX = _table((0xE22D, "𝒜ℬ𝒞𝒟ℰℱ𝒢ℋℐ𝒥𝒦ℒℳ𝒩𝒪𝒫𝒬ℛ𝒮𝒯𝒰𝒱𝒲𝒳𝒴𝒵"))
 _TEX_LIGATURES = ("ff", "fi", "fl", "ffi", "ffl")
 _TEX_TEXT = (
     dict(enumerate(_TEX_LIGATURES, 0x0B))
@@ -65,6 +67,8 @@ def spell(text: str, font: str, mapped: bool) -> str:
     code = ord(text[0])
     if len(text) > 1:
         text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    elif code in _STIX and font.startswith(("stix", "xits")):
+        return _STIX[code]
     elif code < 0x100 or 0xF000 <= code < 0xF100:
         private, code = code >= 0xF000, code & 0xFF
         if "wingdings" in font or "webdings" in font:

@@ -13,6 +13,7 @@ from engines.pdf.layer.geometry import (
     extent,
     grown,
     merged,
+    outside,
 )  # fmt: skip
 from engines.pdf.layer.objects import Objects
 from engines.pdf.layer.paths import Paths, Shapes, is_white, read_shapes
@@ -22,6 +23,7 @@ THIN = 3.0  # points; a thicker bar is a fill
 SMALLEST_PICTURE = 24.0  # points; an icon is smaller
 WHOLE_PAGE = 0.85  # of its area
 _LARGEST_LETTER = 120.0  # points
+_LARGEST_DOT = 16.0  # points
 _LETTER_POINTS = 20  # in a usual letter's outline
 
 
@@ -31,11 +33,12 @@ class Drawings:
     fills: Array
     figures: Array
     lettering: Array
+    dots: Array  # small discs, rings and squares, outside figures
 
 
 def read_drawings(objects: Objects, paths: Paths) -> Drawings:
     if not len(paths.rows):
-        return Drawings(NO_BOXES, NO_BOXES, NO_BOXES, NO_BOXES)
+        return Drawings(NO_BOXES, NO_BOXES, NO_BOXES, NO_BOXES, NO_BOXES)
     shapes, page = read_shapes(objects, paths), objects.page
     short, long = np.sort(extent(shapes.boxes), axis=1).T
     filled, white = paths.filled[shapes.path], is_white(paths.colours)[shapes.path]
@@ -62,7 +65,9 @@ def read_drawings(objects: Objects, paths: Paths) -> Drawings:
     free = plain & ~shapes.boxy & ~bars & (~white | paths.inked[shapes.path])
     free &= area(shapes.boxes) < WHOLE_PAGE * area(page)
     figures = _figures(shapes.boxes[free], shapes.bends[free], np.r_[rules, fills], page)
-    return Drawings(rules, fills, figures, lettering)
+    dotted = plain & ~white & (short >= 1.2) & (long <= _LARGEST_DOT) & (long < 1.25 * short)
+    dotted &= np.where(shapes.boxy, filled & (shapes.lengths <= 5), shapes.bends >= 12)
+    return Drawings(rules, fills, figures, lettering, outside(shapes.boxes[dotted], figures, page))
 
 
 def _frames(shapes: Shapes, filled: Array) -> tuple[Array, Array]:

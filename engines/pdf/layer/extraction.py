@@ -1,13 +1,14 @@
 """One page's text layer, from its objects and glyphs to a `Layer`."""
 
 import math
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pypdfium2
 
 from engines.ocr.quads import Frame
 from engines.pdf.layer.annotations import Annotations, read_annotations, value_pieces
+from engines.pdf.layer.bullets import bullet_pieces
 from engines.pdf.layer.content import Layer, Rect
 from engines.pdf.layer.drawings import read_drawings
 from engines.pdf.layer.geometry import (
@@ -17,11 +18,12 @@ from engines.pdf.layer.geometry import (
     inside,
     merged,
     move_boxes,
+    outside,
     overlap,
     rotation,
 )  # fmt: skip
 from engines.pdf.layer.glyphs import Glyphs, TextPage
-from engines.pdf.layer.images import read_images
+from engines.pdf.layer.images import painted_text, read_images
 from engines.pdf.layer.objects import read_objects
 from engines.pdf.layer.outline import outline_entries
 from engines.pdf.layer.paths import read_paths
@@ -29,8 +31,10 @@ from engines.pdf.layer.pieces import Piece, find_pieces
 from engines.pdf.layer.runs import Stretch, box_of, find_stretches, main_turns, to_runs
 from engines.pdf.layer.shaping import tidy, turn_columns
 from engines.pdf.layer.trust import has_holes, judge_fonts
-from engines.pdf.layer.visibility import Visibility
+from engines.pdf.layer.visibility import Visibility, remove_hidden_twins
 from spillgate.result import Array
+
+_MAX_COPIES = 4  # of one text in one place, of which only the last may show
 
 
 def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
@@ -39,9 +43,13 @@ def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
         objects = read_objects(page)
         paths = read_paths(objects)
         notes = read_annotations(document, page, objects)
-        with closing(TextPage(page, objects)) as text:
-            glyphs = text.glyphs()
-            shown = Visibility(page, objects, text).shown(glyphs, paths, _boxes(notes.covers))
+        with ExitStack() as stack:
+            for _ in range(_MAX_COPIES):
+                text = stack.enter_context(closing(TextPage(page, objects)))
+                glyphs = text.glyphs()
+                shown = Visibility(page, objects, text).shown(glyphs, paths, _boxes(notes.covers))
+                if not remove_hidden_twins(objects, glyphs, shown):
+                    break
             hidden, glyphs = glyphs[~shown], glyphs[shown]
             rubbish = judge_fonts(glyphs, text.fonts)
             garbled, glyphs = glyphs[rubbish], tidy(glyphs[~rubbish], text)
@@ -50,7 +58,11 @@ def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
             page, objects, _boxes(notes.stamps), glyphs.centres(), hidden.centres()
         )
         drawings = read_drawings(objects, paths)
+        unread = np.r_[images.unread, drawings.lettering]
+        unseen = outside(grown(hidden.boxes(), 0.3 * hidden.size), unread, objects.page)
+        painted = painted_text(page, objects, unseen)
 
+    pieces += bullet_pieces(drawings.dots, pieces)
     rules = np.r_[drawings.rules, images.rules]
     if notes.values:
         pieces += value_pieces(notes.values, pieces, 90.0 * main_turns([p] for p in pieces))
@@ -60,8 +72,8 @@ def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
         holed = has_holes(" ".join(piece.text for piece in stretch))
         (spoilt if holed else trusted).append(stretch)
     unread = np.r_[
-        images.unread,
-        drawings.lettering,
+        unread,
+        painted,
         grown(garbled.boxes(), 0.4 * garbled.size),
         _boxes([grown(box_of(stretch), 0.25 * stretch[0].size) for stretch in spoilt]),
     ]

@@ -113,3 +113,12 @@ def clusters(boxes: Array, page: Array) -> Array:
 
 def merged(boxes: Array, page: Array) -> Array:
     return around_each(boxes, clusters(boxes, page))
+
+
+def outside(boxes: Array, others: Array, page: Array) -> Array:
+    """The boxes whose centres are in none of the others."""
+    if not (len(boxes) and len(others)):
+        return boxes
+    grid = Grid(page)
+    grid.paint(others, np.zeros(len(others), int))
+    return np.asarray(boxes[grid.at((boxes[:, :2] + boxes[:, 2:]) / 2) < 0])

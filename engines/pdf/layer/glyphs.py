@@ -38,6 +38,7 @@ class Glyphs:
     bold: Array
     italic: Array
     spaced: Array  # a space was drawn after it
+    mono: Array  # it stands in a column of fixed width
 
     def __len__(self) -> int:
         return len(self.text)
@@ -144,7 +145,7 @@ class TextPage:
         return Glyphs(
             spelled, codes, mapped, index, rows, font[which], origins, angle[which],
             np.zeros(len(rows)), size[which], em[which], bold[which], italic[which],
-            np.zeros(len(rows), bool),
+            np.zeros(len(rows), bool), np.zeros(len(rows), bool),
         )  # fmt: skip
 
     def _measure(self, glyphs: Glyphs, boxes: Array) -> None:

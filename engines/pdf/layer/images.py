@@ -70,6 +70,23 @@ def read_images(
     return Images(rules, *(np.reshape(found, (-1, 4)) for found in (fills, pictures, unread)))
 
 
+def painted_text(page: pypdfium2.PdfPage, objects: Objects, hidden: Array) -> Array:
+    """Those places of `hidden` glyphs' boxes that show letters all the same.
+
+    A browser paints a gradient through a mask of the text, and lays an invisible copy over it.
+    """
+    hidden = overlap(hidden, objects.page)
+    places = merged(hidden[area(hidden) > 0], objects.page)
+    places = places[extent(places).min(axis=1) >= _LOWEST_TEXT]
+    if not len(places):
+        return places
+    places = places[np.argsort(-area(places))[:_MAX_LOOKS]]
+    with without(objects.handles[objects.kinds == TEXT]):
+        views = (View(page, box).render(annotations=False) for box in places)
+        marks = [_lettered(cv2.cvtColor(view, cv2.COLOR_BGRA2GRAY)) for view in views]
+    return np.asarray(places[[found is not None for found in marks]])
+
+
 def _rules_and_wholes(parts: Array, page: Array) -> tuple[Array, Array]:
     """A thin image is a rule, unless it is one of the strips that a printer cut a picture into."""
     short, long = np.sort(extent(parts), axis=1).T

@@ -80,7 +80,7 @@ def find_pieces(
         return []
     symbols = np.array([font.math or font.icons for font in fonts])[glyphs.font]
     glyphs.text[symbols & (glyphs.text == UNKNOWN)] = ""
-    mono, math = np.array([(font.mono, font.math) for font in fonts])[glyphs.font].T
+    mono, math = glyphs.mono, np.array([font.math for font in fonts])[glyphs.font] & ~glyphs.mono
     styles = glyphs.bold + 2 * glyphs.italic + 4 * mono + 8 * math + 16 * link
     (cos, sin), (x, y) = glyphs.forward().T, glyphs.origin.T
     start, baseline, size = x * cos + y * sin, y * cos - x * sin, glyphs.size

@@ -8,6 +8,7 @@ import numpy as np
 from engines.pdf.layer.characters import ACCENTS, CJK, RIGHT_TO_LEFT, with_mark
 from engines.pdf.layer.fonts import Font
 from engines.pdf.layer.glyphs import ASCENT, DESCENT, Glyphs, TextPage
+from engines.pdf.layer.listings import set_in_columns
 from spillgate.result import Array
 
 _NEIGHBOURS = np.array([-1, 1, -2, 2, -3, 3])
@@ -22,6 +23,7 @@ def tidy(glyphs: Glyphs, text: TextPage) -> Glyphs:
     _lower_large_symbols(glyphs, text)
     _straighten_curves(glyphs)
     _find_monospace(glyphs, text.fonts)
+    set_in_columns(glyphs)
     return glyphs
 
 
@@ -180,3 +182,4 @@ def _find_monospace(glyphs: Glyphs, fonts: Sequence[Font]) -> None:
     even = (np.minimum(*tallies) >= 2) & (abs(means[0] - means[1]) < 0.02) & (means[0] > 0.51)
     for font, is_even in zip(fonts, even.tolist(), strict=True):
         font.mono |= is_even and not (font.cjk or font.math or font.icons)
+    glyphs.mono = np.array([font.mono for font in fonts], bool)[glyphs.font]

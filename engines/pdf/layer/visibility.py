@@ -14,9 +14,9 @@ import pypdfium2
 from pypdfium2 import raw
 
 from engines.pdf.layer.calls import ask, bare
-from engines.pdf.layer.geometry import Grid, around, extent, grown, inside, overlap
+from engines.pdf.layer.geometry import Grid, area, around, extent, grown, inside, overlap
 from engines.pdf.layer.glyphs import Glyphs, TextPage
-from engines.pdf.layer.objects import IMAGE, SHADING, Objects
+from engines.pdf.layer.objects import IMAGE, SHADING, TEXT, Objects
 from engines.pdf.layer.paths import Paths
 from engines.pdf.layer.pixels import View, without
 from spillgate.result import Array
@@ -27,6 +27,8 @@ _FILLED = (raw.FPDF_TEXTRENDERMODE_FILL, raw.FPDF_TEXTRENDERMODE_FILL_CLIP)
 _FAINT = 8  # levels of 255 that the eye does not tell apart
 _ALIKE = 24  # colours this close are worth a look
 _SMALLEST = 0.5  # points; smaller type is a speck at any usual resolution
+_TWIN_REACH = 6  # text objects, among which pdfium looks for a copy
+_FAR = 1e6
 _MAX_GROUPS = 16  # of forms and optional content, that are tried one by one
 
 
@@ -121,6 +123,24 @@ class Visibility:
         right, bottom = np.clip(np.ceil(inner[:, 2:]), 0, limit).astype(int).T
         count = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
         return np.where(drawable, count > 0, otherwise)
+
+
+def remove_hidden_twins(objects: Objects, glyphs: Glyphs, shown: Array) -> bool:
+    """Move hidden text off the page if it is drawn again just after, as under a shadow.
+
+    pdfium keeps only the first of two such, so if any was moved, the page must be read again.
+    """
+    rows = objects.rows(TEXT)
+    hidden = np.isin(rows, glyphs.row[~shown])
+    hidden &= ~np.isin(rows, glyphs.row[shown & (glyphs.text != " ")])
+    dropped, boxes = ~np.isin(rows, glyphs.row), objects.boxes[rows]
+    twins = np.zeros(len(rows), bool)
+    for step in range(1, _TWIN_REACH + 1):
+        twins[:-step] |= dropped[step:] & (area(overlap(boxes[:-step], boxes[step:])) > 0)
+    for handle in (moved := objects.handles[rows[twins & hidden]].tolist()):
+        bare("FPDFPageObj_Transform")(handle, 1, 0, 0, 1, _FAR, _FAR)
+    objects.boxes[rows[twins & hidden]] = 0, 0, -1, -1
+    return bool(moved)
 
 
 def _is_optional(mark: int) -> bool:
