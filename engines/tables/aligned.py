@@ -45,7 +45,7 @@ def _zones(phrases: list[Phrase], gutters: list[float]) -> Iterator[list[Phrase]
     ):
         slab = [phrase for line in lines for phrase in line.phrases]
         beside = sum(p.is_long and min(abs(p.left - x), abs(p.right - x)) < 4 * p.em for p in slab)
-        if crossed or beside < 3:
+        if crossed or beside < 3 or _has_keys(slab, x):
             whole += slab
             continue
         left, right = [p for p in slab if p.x < x], [p for p in slab if p.x >= x]
@@ -53,6 +53,17 @@ def _zones(phrases: list[Phrase], gutters: list[float]) -> Iterator[list[Phrase]
             yield from _zones(zone, others)
         whole = []
     yield from _zones(whole, others)
+
+
+def _has_keys(slab: list[Phrase], x: float) -> bool:
+    """Whether the left has only short terms, each in line with the start of its meaning."""
+    keyed = [line.phrases for line in lines_of(slab) if line.phrases[0].x < x]
+    wrapped = [
+        rest[0].text[0].islower()
+        for key, *rest in keyed
+        if rest and rest[0].x > x and not key.is_long and abs(key.y - rest[0].y) < 0.1 * key.em
+    ]
+    return len(wrapped) > max(2, 0.75 * len(keyed)) and not any(wrapped)
 
 
 def _runs(lines: list[Line]) -> Iterator[list[Line]]:

@@ -73,7 +73,10 @@ def _are_pairs(columns: list[Column]) -> bool:
     fields = any(
         _share(column, lambda p: re.search(r"[:：]\s*\S", p.text)) > 0.5 for column in columns
     )
-    return not fields and len(keys) > 3 and len(values[0]) == 1 and not values[0][0].is_long
+    marks = _share(keys, lambda p: len(p.text) == 1) > 0.5  # of a list, in whatever sign
+    return (
+        not (fields or marks) and len(keys) > 3 and len(values[0]) == 1 and not values[0][0].is_long
+    )
 
 
 def _share(column: Column, test: Callable[[Phrase], object]) -> float:

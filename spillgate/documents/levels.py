@@ -56,12 +56,16 @@ def set_headings(parts: Sequence[Part]) -> None:
     # The title is seldom in the outline, and stands above it.
     offset = int(any(marked.values()) and not marked[order[0]])
     levels, level = {}, 0
-    for one in order:
-        level = levels[one] = int(median(marked[one])) + offset if marked[one] else level + 1
+    uses = Counter(rank.values())
+    subtitles = [rank[part] for part in headings[1:2] if uses[rank[part]] == 1]
+    for n, one in enumerate(order):
+        levels[one] = int(median(marked[one])) + offset if marked[one] else level + 1
+        # A subtitle that is smaller than the sections' headings pushes no others down.
+        if n < 2 or one not in subtitles or headings[1] in depths:
+            level = levels[one]
     for part in headings:
         part.level = max(1, min(part.level + offset if part.level else levels[rank[part]], 6))
     # One of a kind, such as a small "Abstract", lies just under the heading before it.
-    uses = Counter(rank.values())
     for last, part in pairwise(headings):
         if uses[rank[part]] == 1 and part not in depths and not marked[rank[part]]:
             part.level = min(part.level, last.level + 1)

@@ -46,6 +46,7 @@ def _mark_narrowed(rows: Sequence[Row]) -> None:
         if not full and len(own) > 2 and _is_prose([own[0][0], *(b for _, b in own)], edge):
             for row, after in own:
                 row.full = not row.gapped and not _had_room(row, after, edge)
+            own[0][0].full &= not markers.ends_sentence(own[0][0].text)
 
 
 def _had_room(row: Row, after: Row | None, margin: float) -> bool:

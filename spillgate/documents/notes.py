@@ -26,12 +26,18 @@ def tie(parts: Sequence[Part], first_pages: Mapping[Part, int], labels: Iterator
                 continue  # a power
             pages = range(first_pages[part], part.page + 1)
             found = [notes[page, mark] for page in pages if (page, mark) in notes]
+            if not found and (later := notes.get((part.page + 1, mark))):
+                found = [later] * (not later[0].name)  # there was no room for it
             if found:
                 note, end = min(found, key=lambda pair: bool(pair[0].name))
                 if not note.name:
                     note.name = str(next(labels))
                     note.text, note.spans = note.text[end:], shifted(note.spans, -end)
                 part.notes[start] = note.name
+    for note, end in notes.values():
+        glued = note.text[:end].isdecimal() and note.text[end : end + 1].isupper()
+        if glued and not (note.name or note.spans):
+            note.spans = [{"start": 0, "end": end, "script": "super"}]
 
 
 def _mark_end(note: Part) -> int:

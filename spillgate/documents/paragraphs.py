@@ -298,10 +298,14 @@ def _is_heading(rows: Sequence[Row], gap: float) -> bool:
 
 
 def _heads(rows: Sequence[Row], below: Sequence[Row], gap: float) -> bool:
-    """Whether its place over the next paragraph makes it a heading, though its type is unknown."""
+    """Whether its place over the next paragraph makes it a heading, though its type does not."""
     row, prose = rows[0], below[min(1, len(below) - 1)]
-    if len(rows) > 1 or row.gapped or row.exact or not row.text[0].isupper():
+    if len(rows) > 1 or row.gapped or not row.text[0].isupper():
         return False
+    if row.exact:  # a point larger than the prose under it, as a word processor's third level is
+        short = len(row.text) < 60 and row.text[-1].isalnum() and not markers.item(row.text)
+        over = prose.exact and below[0].full and abs(prose.scale - 1) < 0.02
+        return short and over and row.scale > 1.07 and gap > 0.4
     centred = abs(row.left + row.right - prose.left - prose.right) < 3 * row.size
     over = centred and prose.full and row.width < 0.6 * prose.width and row.text[-1].isalpha()
     return (over and gap > 0.3) or _hangs_in_capitals(row, below[0])

@@ -229,3 +229,18 @@ def test_a_small_heading_of_its_own_kind_skips_no_level():
     first = page(line("Notes", 100, size=20), line("{b:Abstract}", 170, size=9), *BODY)
     second = page(line("{b:1 Corn}", 170, size=14), *BODY)
     assert "\n## Abstract\n" in document(first, second)
+
+
+def test_a_subtitle_pushes_no_heading_down_and_one_point_more_makes_a_heading():
+    first = page(line("Notes", 100, size=26), line("On corn", 150, size=14), *BODY)
+    sizes = {"Grain": 16, "Wheat": 13, "Spelt": 11}
+    rest = [page(line(name, 175, size=size), *BODY) for name, size in sizes.items()]
+    written = document(first, *rest)
+    assert all(f"\n{one}\n" in written for one in ("## Grain", "### Wheat", "#### Spelt"))
+
+
+def test_a_note_may_be_on_the_next_page_and_a_stray_one_keeps_its_mark_apart():
+    first = page(*column(FULL, "price of corn.{up:1}"))
+    second = page(*BODY, line("1See the minutes.", 700, size=8))
+    assert document(first, second).endswith("[^1]: See the minutes.")
+    assert document(second).endswith("<sup>1</sup>See the minutes.")

@@ -11,6 +11,7 @@ import numpy as np
 from engines.ocr import lattice, order
 from engines.ocr.quads import TextLine, quads_of, sides
 from engines.pdf.assembly.addresses import take_addresses
+from engines.pdf.assembly.bullets import with_bullets
 from engines.pdf.assembly.figures import take_figures
 from engines.pdf.assembly.formulas.stacks import folded
 from engines.pdf.assembly.formulas.stretches import with_displayed
@@ -64,7 +65,7 @@ def _arranged(
     layer: Layer, typed: list[TypedLine], seen: Recognised, vertical: bool, em: float
 ) -> list[Row | Area]:
     objects: list[Area] = []
-    numbers, typed = take_line_numbers(typed)
+    numbers, typed = take_line_numbers(with_bullets(typed))
     if not vertical:
         addresses, typed = take_addresses(typed, layer.rules, em)
         tables, typed = take_tables(typed, layer)

@@ -367,3 +367,12 @@ def test_a_power_in_a_cell_stays_a_power():
     page = page_of(cells, rules=rules)
     assert "<td>40³</td>" in page["markdown"]
     assert texts(page) == [one.text for one in cells]
+
+
+def test_the_letter_o_is_a_bullet_only_before_a_tab():
+    names = ["Lead fell", "Iron rose", "Zinc held", "No change"]
+    marks = [run("o", 100, 200 + 24 * n) for n in range(4)]
+    items = [run(name, 130, 200 + 24 * n) for n, name in enumerate(names)]
+    page = page_of([*marks, *items, run("o gato dorme", 100, 400)])
+    listed = "".join(f"- {name}\n" for name in names)
+    assert write([page], "markdown") == f"{listed}\no gato dorme\n"

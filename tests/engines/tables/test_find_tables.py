@@ -237,3 +237,10 @@ def test_two_columns_need_neither_rules_nor_bold_type():
     pairs = [["Name", "City"], ["Alice", "Paris"], ["Bob", "New York"], ["Carol", "Rome"]]
     assert found("\n".join(f"{key:12}{value}" for key, value in pairs)) == [pairs]
     assert found("\n".join(f"{key + ':':12}{value}" for key, value in pairs)) == []
+
+
+def test_meanings_that_start_in_the_middle_of_the_page_stay_with_their_terms():
+    terms = ["Aquifer", "Bore", "Catchment"]
+    rows = (f"{term:42}A {PROSE[4:]}\n{'':42}{PROSE}" for term in terms)
+    expected = [["Term", "Meaning"], *([term, f"A {PROSE[4:]} {PROSE}"] for term in terms)]
+    assert found("\n".join([f"{'Term':42}Meaning", *rows])) == [expected]
