@@ -69,9 +69,9 @@ class PdfFile:
             pixels: Array = page.render(self._scale(number), rev_byteorder=True).to_numpy()
             return pixels[..., :3]
 
-    def layer(self, number: int) -> Layer:
+    def layer(self, number: int, outline: bool = True) -> Layer:
         """In the pixels of `render`."""
-        return extract(self._pdf, number - 1, self._scale(number))
+        return extract(self._pdf, number - 1, self._scale(number), outline)
 
     def _scale(self, number: int) -> float:
         with decoding(f"page {number}"):

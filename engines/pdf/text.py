@@ -19,7 +19,7 @@ def from_text_layer(document: PdfFile, number: int, params: PdfParams) -> Result
 
     None if the layer holds nothing that can be trusted, or not all that is wanted `at_once`.
     """
-    layer = document.layer(number)
+    layer = document.layer(number, outline=params.typography)
     if not layer.runs or (layer.unread and params.at_once):
         return None
     if layer.unread and params.read is None:

@@ -13,7 +13,7 @@ from pypdfium2 import raw
 
 from engines.pdf.layer.calls import string
 from engines.pdf.layer.characters import CJK, RIGHT_TO_LEFT, spell
-from engines.pdf.layer.geometry import area, move_boxes, overlap, rotation
+from engines.pdf.layer.geometry import area, extent, move_boxes, overlap, rotation
 from engines.pdf.layer.objects import Objects
 from engines.pdf.layer.pieces import Piece
 from spillgate.result import Array
@@ -26,9 +26,11 @@ _COVERS = (
     *_STAMPS, raw.FPDF_ANNOT_SQUARE, raw.FPDF_ANNOT_CIRCLE, raw.FPDF_ANNOT_POLYGON,
     raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_REDACT, raw.FPDF_ANNOT_FREETEXT,
 )  # fmt: skip
+_TYPED = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_WIDGET)
 _TICKS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _PASSWORD_FLAG, _MULTILINE_FLAG = 1 << 13, 1 << 12
+_SMALLEST = 2.0  # points; forms keep their own data in fields too small to show it
 _MARGIN = 2.0  # points between a field's border and its text
 
 
@@ -74,11 +76,15 @@ def _read(
     box = overlap(move_boxes(edges, objects.to_page), objects.page)
     if raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN or not area(box) > 0:
         return
+    if not target and (extent(box).min() < _SMALLEST or _is_clear(annotation)):
+        return
     if target:
         found.links += [(target, part) for part in _parts(annotation, objects) or [box]]
     if kind in _COVERS:
         found.covers.append(box)
-    if kind in _STAMPS:
+    # pdfium does not say whether optional content is switched on, so its pixels must.
+    optional = kind in _TYPED and raw.FPDFAnnot_HasKey(annotation, b"OC")
+    if kind in _STAMPS or optional:
         found.stamps.append(box)
     elif kind == raw.FPDF_ANNOT_FREETEXT:
         if text := string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents").strip():
@@ -107,6 +113,12 @@ def _read_field(form: Any, widget: Any, box: Array, found: Annotations) -> None:
             found.values.append(Value(text, box, _size(widget), bool(flags & _MULTILINE_FLAG)))
     elif kind != raw.FPDF_FORMFIELD_PUSHBUTTON and raw.FPDFAnnot_HasKey(widget, b"V"):
         found.stamps.append(box)  # a signature, or a field that is in no form
+
+
+def _is_clear(annotation: Any) -> bool:
+    opacity = ctypes.c_float(1)
+    raw.FPDFAnnot_GetNumberValue(annotation, b"CA", opacity)
+    return opacity.value == 0 and not raw.FPDFAnnot_HasKey(annotation, b"AP")
 
 
 def _size(annotation: Any) -> float:

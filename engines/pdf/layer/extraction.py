@@ -37,7 +37,9 @@ from spillgate.result import Array
 _MAX_COPIES = 4  # of one text in one place, of which only the last may show
 
 
-def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
+def extract(
+    document: pypdfium2.PdfDocument, index: int, scale: float, outline: bool = True
+) -> Layer:
     """`scale` is pixels for each point. The document's forms must have been initialised."""
     with closing(document[index]) as page:
         objects = read_objects(page)
@@ -94,7 +96,7 @@ def extract(document: pypdfium2.PdfDocument, index: int, scale: float) -> Layer:
         fills=placed(drawings.fills, images.fills),
         pictures=placed(images.pictures, drawings.figures),
         unread=placed(unread),
-        outline=outline_entries(document, index),
+        outline=outline_entries(document, index) if outline else [],
     )
 
 

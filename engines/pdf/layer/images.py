@@ -8,6 +8,7 @@ import pypdfium2
 
 from engines.pdf.layer.drawings import SMALLEST_PICTURE, THIN, WHOLE_PAGE
 from engines.pdf.layer.geometry import (
+    NO_BOXES,
     area,
     around,
     around_each,
@@ -79,7 +80,7 @@ def painted_text(page: pypdfium2.PdfPage, objects: Objects, hidden: Array) -> Ar
     places = merged(hidden[area(hidden) > 0], objects.page)
     places = places[extent(places).min(axis=1) >= _LOWEST_TEXT]
     if not len(places):
-        return places
+        return NO_BOXES
     places = places[np.argsort(-area(places))[:_MAX_LOOKS]]
     with without(objects.handles[objects.kinds == TEXT]):
         views = (View(page, box).render(annotations=False) for box in places)

@@ -28,7 +28,8 @@ _FAINT = 8  # levels of 255 that the eye does not tell apart
 _ALIKE = 24  # colours this close are worth a look
 _SMALLEST = 0.5  # points; smaller type is a speck at any usual resolution
 _TWIN_REACH = 6  # text objects, among which pdfium looks for a copy
-_FAR = 1e6
+_FAR = 1e6  # points
+_PATCH = 0.25  # of a page; a smaller image under text may be there to black it out
 _MAX_GROUPS = 16  # of forms and optional content, that are tried one by one
 
 
@@ -46,8 +47,11 @@ class Visibility:
         colours[outlined] = self._objects.colours(rows[outlined], stroke=True)
         shown = (~np.isin(modes, _UNSEEN) & (colours[:, 3] >= _FAINT))[which]
         centres = glyphs.centres()
-        shown &= inside(centres, self._objects.clips[glyphs.row]) & (glyphs.size >= _SMALLEST)
+        shown &= inside(centres, self._objects.clips[glyphs.row])
+        shown &= np.minimum(glyphs.size, glyphs.em) >= _SMALLEST
         doubted, likely = self._doubts(glyphs, centres, colours[which], paths, annotations)
+        blended = ask("FPDFPageObj_HasTransparency", self._objects.handles[rows].tolist()) == 1
+        doubted |= (blended & (colours[:, 3] == 255))[which]
         inked = glyphs.text != " "
         for n, group in enumerate(self._groups(rows)):
             if n == _MAX_GROUPS:
@@ -78,7 +82,14 @@ class Visibility:
         grid.paint(annotations, np.full(len(annotations), count))
         top = grid.at(centres)
         doubted = (top > glyphs.row) | (abs(colours[:, :3] - grounds[top]).max(axis=1) < _ALIKE)
-        return doubted, doubted & flat[top]
+        likely = doubted & flat[top]
+        # Only a rectangle fills its box: the paper shows inside a frame, or beside a triangle.
+        partial, small = np.zeros((2, count + 2), bool)
+        partial[paths.rows[solid & (paths.lengths != 5)]] = True
+        doubted |= partial[top] & (colours[:, :3].min(axis=1) > 255 - _ALIKE)
+        images = objects.rows(IMAGE)
+        small[images] = area(objects.boxes[images]) < _PATCH * area(objects.page)
+        return doubted | small[top], likely
 
     def _groups(self, rows: Array) -> list[list[int]]:
         """Text that is shown or hidden as one: each optional content group's, then each form's.

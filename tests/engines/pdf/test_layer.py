@@ -133,6 +133,11 @@ SECRET = text("secret", y=600)
         f"q 0 0 50 50 re W n {SECRET} Q",
         f"/OC /Off BDC {SECRET} EMC",
         "/Optional Do",
+        text("secret", y=600, state="0.1 Tz"),
+        box(60, 590, 90, 30, 0.5) + text("secret", y=600, state="/Blend gs 1 g"),
+        place("Black", 60, 590, 90, 30) + SECRET,
+        "0 0 m 612 0 l 612 650 l f " + text("secret", y=600, state="1 g"),
+        "40 40 500 620 re 42 42 496 616 re f* " + text("secret", y=600, state="1 g"),
     ],
 )
 def test_text_that_a_viewer_would_not_show_is_left_out(hidden):
@@ -140,8 +145,9 @@ def test_text_that_a_viewer_would_not_show_is_left_out(hidden):
     off = writer.add("<</Type /OCG /Name (Off)>>")
     sheet = Sheet(
         BODY + hidden,
-        resources=f"/ExtGState <</Clear <</ca 0>>>> /Properties <</Off {off}>>",
-        images={"Grey": np.full((4, 4), 128)},
+        resources="/ExtGState <</Clear <</ca 0>> /Blend <</BM /Multiply>>>>"
+        f" /Properties <</Off {off}>>",
+        images={"Grey": np.full((4, 4), 128), "Black": np.zeros((4, 4))},
         forms={"Optional": (SECRET, f"/OC {off}")},
     )
     catalog = f"/OCProperties <</OCGs [{off}] /D <</OFF [{off}]>>>>"
@@ -155,11 +161,28 @@ def test_text_that_a_viewer_would_not_show_is_left_out(hidden):
         BODY + "/Half gs " + box(60, 690, 90, 30),
         BODY + place("Clear", 60, 690, 90, 30),
         BODY + line(60, 704, 150, 704),
+        place("Clear", 60, 690, 90, 30) + BODY,
+        "0 792 m 0 300 l 612 792 l f " + text("Body", state="1 g"),
     ],
 )
 def test_text_that_shows_through_is_kept(content):
     resources, images = "/ExtGState <</Half <</ca 0.5>>>>", {"Clear": np.zeros((4, 4, 4))}
     assert texts(Sheet(content, resources=resources, images=images)) == ["Body"]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        "/Subtype /FreeText /Rect [72 500 200 520] /Contents (secret) /OC 1 0 R",
+        "/Subtype /FreeText /Rect [72 500 200 520] /Contents (secret) /CA 0",
+        "/Subtype /Widget /FT /Tx /T (a) /Rect [72 500 73 501] /V (secret)",
+    ],
+)
+def test_annotations_that_a_viewer_would_not_show_are_left_out(entries):
+    writer = Writer()
+    off = writer.add("<</Type /OCG /Name (Off)>>")
+    catalog = f"/OCProperties <</OCGs [{off}] /D <</OFF [{off}]>>>>"
+    assert texts(writer.write(Sheet(BODY, annotations=[entries]), catalog=catalog)) == ["Body"]
 
 
 def test_hidden_ocr_is_not_trusted_and_its_scan_is_unread():
