@@ -1,5 +1,6 @@
 """The cells of the lines that make up one table."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise, product
 from statistics import median
@@ -95,8 +96,12 @@ def _filled(placed: dict[Block, range], walled: bool) -> Grid:
         cell = Cell(rows, columns)
         owners.update(dict.fromkeys(places, cell))
         phrases[cell] = lines
+    wrapped = [line for lines in phrases.values() for line in lines[:-1]]
+    measures = Counter(map(_measure, wrapped))
+    starts = Counter(left for left, _ in measures.elements())
+    justified = {one for one, count in measures.items() if count > max(2, 0.7 * starts[one[0]])}
     for cell, lines in phrases.items():
-        cell.text = _text(lines)
+        cell.text = _text(lines, _measure(lines[0]) in justified and lines[0].is_long)
     cells = dict.fromkeys(
         owners.get((r, c)) or Cell(range(r, r + 1), range(c, c + 1))
         for r, c in product(range(height), range(width))
@@ -104,9 +109,13 @@ def _filled(placed: dict[Block, range], walled: bool) -> Grid:
     return Grid(list(cells), phrases, height, width, walled)
 
 
-def _text(lines: list[Phrase]) -> str:
+def _measure(line: Phrase) -> tuple[int, int]:
+    return round(4 * line.left / line.em), round(4 * line.right / line.em)
+
+
+def _text(lines: list[Phrase], justified: bool) -> str:
     """Only justified text is taken to break words. Elsewhere a hyphen is the writer's own."""
-    justified = len(lines) > 2 and all(
+    justified |= len(lines) > 2 and all(
         abs(a.right - b.right) + abs(a.left - b.left) < 0.1 * a.em for a, b in pairwise(lines[:-1])
     )
     text = lines[0].text

@@ -99,6 +99,9 @@ def _holds_rows(lines: list[Line], box: Rect) -> bool:
     if not lines or any(line.is_caption for line in lines) or _is_prose(lines, box):
         return False
     em = median(line.em for line in lines)
+    largest = max((line.em for line in lines if line.is_parted), default=bottom - top)
+    if any(line.em > 1.25 * largest and line.phrases[0].text[:3].isalpha() for line in lines):
+        return False  # a heading, between two tables
     if any(line.left < left - em or line.right > right + em for line in lines):
         return False
     if max(lines[0].top - top, bottom - lines[-1].bottom) > 2.2 * em:
@@ -156,6 +159,7 @@ def _with_open_rows(box: Rect, sheet: Sheet, rulings: Rulings, em: float) -> Rec
                 or line.left < left - line.em / 2
                 or line.right > right + line.em / 2
                 or line.is_caption
+                or (known and not line.is_parted and line.em > 1.25 * known[0].em)
             ):
                 break
             reached = far

@@ -77,7 +77,7 @@ def _near(edges: Sequence[list[_Level]], place: int) -> list[_Level]:
 def _is_constant(level: _Level, near: Sequence[_Level]) -> bool:
     """A word processor may leave no white under a head. Its words, page after page, tell it."""
     same = sum(_says_the_same(level, other) for other in near)
-    return level.exact and level.depth < 0.1 and len(level.rows) < 3 and same > 1
+    return level.exact and level.depth < 0.1 and len(level.rows) < 3 and same > (level.scale > 0.9)
 
 
 def _is_labelled(row: Row) -> bool:

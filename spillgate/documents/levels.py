@@ -34,6 +34,8 @@ def match_outline(parts: Sequence[Part], outline: Sequence[OutlineEntry]) -> Non
 def set_headings(parts: Sequence[Part]) -> None:
     headings = [part for part in parts if part.kind == "heading"]
     styles = _styles(headings)
+    if _has_title_page(parts):  # its type may be smaller than the chapters'
+        styles[headings[0]] = (-float("inf"), False, False, False)
     depths = {p: number[0] for p in headings if (number := markers.section(p.text))}
     # Headings numbered alike are of one rank, and so are those with no number in the same type.
     by_depth: dict[float, Counter[Style]] = defaultdict(Counter)
@@ -71,8 +73,33 @@ def set_headings(parts: Sequence[Part]) -> None:
             part.level = min(part.level, last.level + 1)
 
 
+def _has_title_page(parts: Sequence[Part]) -> bool:
+    first = [part for part in parts if part.page == 0]
+    titles = [part for part in first if part.kind == "heading"]
+    sparse = len(first) < len(parts) and not any(row.full for p in first for row in p.rows[:-1])
+    return sparse and len(titles) == 1 and titles[0].rows[0].scale > 1.5
+
+
+def with_chapter_names(parts: Sequence[Part]) -> list[Part]:
+    """The same parts, where "Chapter 1" and the name under it are one heading."""
+    kept: list[Part] = []
+    for part in parts:
+        last = kept[-1] if kept else None
+        if last and last.kind == part.kind == "heading" and last.page == part.page:
+            label, name = last.rows[0], part.rows[0]
+            number = markers.section(label.text)
+            bare = (
+                len(last.rows) == 1 and number and number[0] < -1 and number[1] == len(label.text)
+            )
+            if bare and name.size > 0.95 * label.size and not markers.section(name.text):
+                part.rows, part.level = [label, *part.rows], part.level or last.level
+                kept.pop()
+        kept.append(part)
+    return kept
+
+
 def _styles(headings: Sequence[Part]) -> dict[Part, Style]:
-    sizes = {p: p.rows[0].scale if p.rows[0].width else p.rows[0].size for p in headings}
+    sizes = {p: max(row.scale if row.width else row.size for row in p.rows) for p in headings}
     styles, step = {}, float("inf")
     for part in sorted(headings, key=lambda part: -sizes[part]):
         row = part.rows[0]
@@ -116,7 +143,7 @@ def set_items(parts: Sequence[Part]) -> None:
         together = last is not None and (last.page, last.column) == (part.page, part.column)
         slack = 0.8 * row.size
         if marker is None:
-            if part.kind == "text" and together:
+            if part.kind in ("text", "code") and together:
                 open_items = [one for one in open_items if one[0] + slack < row.left]
                 inside = open_items and row.left < open_items[-1][0] + 4 * row.size
                 open_items = open_items if inside else []

@@ -34,7 +34,7 @@ def render(parts: Sequence[Part], markup: bool, folder: str) -> str:
             gap = "\n" if last and last.kind == "item" and not late else gap
             indents.append(indents[-1] + len(sign))
         else:
-            del indents[(part.level if part.kind == "text" else 0) + 1 :]
+            del indents[(part.level if part.kind in ("text", "code") else 0) + 1 :]
             text = _as_markdown(part, folder) if markup else _as_text(part)
             if margin := " " * indents[-1]:
                 text = margin + text.replace("\n", f"\n{margin}")

@@ -43,7 +43,7 @@ def _parts(pages: Sequence[Mapping[str, Any]], labels: Iterator[int]) -> list[Pa
         levels.match_outline(found, (page.get("typography") or {}).get("outline", ()))
         for part in found:
             part.page = first_pages[part] = place
-    parts = flow.continued(list(first_pages), sheets)
+    parts = levels.with_chapter_names(flow.continued(list(first_pages), sheets))
     vocabulary = Vocabulary([row for part in parts if not part.table for row in part.rows])
     levels.demote_bylines(parts)
     for part in parts:

@@ -244,3 +244,14 @@ def test_a_note_may_be_on_the_next_page_and_a_stray_one_keeps_its_mark_apart():
     second = page(*BODY, line("1See the minutes.", 700, size=8))
     assert document(first, second).endswith("[^1]: See the minutes.")
     assert document(second).endswith("<sup>1</sup>See the minutes.")
+
+
+def test_a_title_page_heads_larger_chapters_and_each_has_its_number():
+    opening = [line("Chapter 1", 100, size=20), line("Corn", 150, size=25)]
+    pages = page(line("Field Guide", 400, size=17)), page(*opening, *BODY)
+    assert document(*pages) == f"# Field Guide\n\n## Chapter 1 Corn\n\n{SAID}"
+
+
+def test_code_stays_within_its_item():
+    lines = column("1. Run this:", "", "   {m:make all}", "", "2. Wait.", top=240)
+    assert "1. Run this:\n\n   ```\n   make all\n   ```\n\n2." in document(page(*BODY, *lines))

@@ -27,22 +27,25 @@ _FIELD = re.compile(r"[^:：]{2,24}[:：]\s*\S")
 
 def take_addresses(
     lines: Sequence[TypedLine], rules: Sequence[Rect], em: float
-) -> tuple[list[Area], list[TypedLine]]:
-    """Each address, or list of fields beside one; and the other lines."""
+) -> tuple[dict[Area, list[Area]], list[TypedLine]]:
+    """Each band, which is put in order as a whole, with its addresses; and the other lines."""
     boxes = [
         Box(*line.box, n) for n, line in enumerate(lines) if line.is_level and line.size < 1.4 * em
     ]
-    areas: list[Area] = []
+
+    def area(own: Boxes) -> Area:
+        held = [lines[box.line] for row in rows(own) for box in row]
+        return Area("text", np.array(hull(own)[:4]), list(held))
+
+    areas: dict[Area, list[Area]] = {}
     for band in bands(boxes, APART * em):
         if not 5 <= len(band) <= 4 * MOST_LINES:
             continue
         stacks = _with_values(strips(band, GUTTER * em), lines)
         texts = [[" ".join(lines[b.line].text for b in row) for row in rows(s)] for s in stacks]
         if len(stacks) > 1 and _are_addresses(texts) and not _is_ruled(stacks, rules):
-            for stack in stacks:
-                own = [lines[box.line] for row in rows(stack) for box in row]
-                areas.append(Area("text", np.array(hull(stack)[:4]), list(own)))
-    taken = {line for area in areas for line in area.lines}
+            areas[area(band)] = [area(stack) for stack in stacks]
+    taken = {line for whole in areas for line in whole.lines}
     return areas, [line for line in lines if line not in taken]
 
 
@@ -60,6 +63,8 @@ def _with_values(found: Sequence[list[Box]], lines: Sequence[TypedLine]) -> list
 def _are_addresses(stacks: Sequence[list[str]]) -> bool:
     if not all(2 <= len(texts) <= MOST_LINES and max(map(len, texts)) < 60 for texts in stacks):
         return False
+    if sum(bool(_PARTY.fullmatch(texts[0])) and _is_address(texts) for texts in stacks) > 1:
+        return True
     others = [texts for texts in stacks if not _is_address(texts)]
     return len(others) < len(stacks) and all(
         2 * sum(bool(_FIELD.match(text)) for text in texts) > len(texts) for texts in others

@@ -87,7 +87,8 @@ def _is_furniture(row: Sequence[TextLine], white: float, at_edge: bool, em: floa
     if all(_FOLIO.fullmatch(line.text) for line in row):
         return len(row) == 1 and white > 0.3 and size < 1.5 * em
     small = at_edge and size < 0.9 * em and not row[0].text.endswith(".")
-    if small and white > 0.3 and len(row) <= 3 and row[0].text[-1] not in ":：":
+    apart = white > (-0.1 if size < 0.8 * em else 0.3)  # a browser's head all but touches the body
+    if small and apart and len(row) <= 3 and row[0].text[-1] not in ":：":
         return True
     if white < 0.8 or size > 1.25 * em or len(row) > 3:
         return False

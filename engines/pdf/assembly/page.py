@@ -65,6 +65,7 @@ def _arranged(
     layer: Layer, typed: list[TypedLine], seen: Recognised, vertical: bool, em: float
 ) -> list[Row | Area]:
     objects: list[Area] = []
+    addresses: dict[Area, list[Area]] = {}
     numbers, typed = take_line_numbers(with_bullets(typed))
     if not vertical:
         addresses, typed = take_addresses(typed, layer.rules, em)
@@ -77,7 +78,10 @@ def _arranged(
     headers, lines, footers = take_furniture(lines, objects, layer, em, vertical)
     if vertical and lines:
         lines = list(lattice.read_downwards(lines))
-    return [*headers, *numbers, *with_displayed(in_order(lines, objects, vertical)), *footers]
+    body: list[Row | Area] = []
+    for item in with_displayed(in_order(lines, objects, vertical)):
+        body += addresses.get(item, [item]) if isinstance(item, Area) else [item]
+    return [*headers, *numbers, *body, *footers]
 
 
 def _body_size(lines: list[TextLine]) -> float:

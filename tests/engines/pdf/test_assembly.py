@@ -376,3 +376,26 @@ def test_the_letter_o_is_a_bullet_only_before_a_tab():
     page = page_of([*marks, *items, run("o gato dorme", 100, 400)])
     listed = "".join(f"- {name}\n" for name in names)
     assert write([page], "markdown") == f"{listed}\no gato dorme\n"
+
+
+def test_addresses_side_by_side_come_after_a_sender_at_the_top_right():
+    sender = ["Northwind Traders", "1 Harbour Way", "Seattle, WA 98101"]
+    stacks = [["Bill to", "Li Wei", "Box 8"], ["Ship to", "Li Na", "Gate 2"], ["Paid", "By card"]]
+    above = [run(text, 990, 60 + 24 * n) for n, text in enumerate(sender)]
+    assert texts(page_of(above + side_by_side(*stacks))) == [*sender, *chain(*stacks)]
+
+
+def test_a_small_head_may_all_but_touch_the_body():
+    page = page_of([run("Printed today", 50, 46, size=15), *prose("a", 100, 72)])
+    assert blocks(page, "header") == ["Printed today"]
+
+
+def test_a_heading_parts_two_tables_of_one_width():
+    runs, rules = [run("Options", 110, 345, size=30)], []
+    for top, tops in ((200, (240, 280, 315)), (350, (390, 430, 470))):
+        rows = [["Fruit", "Price"], ["Apple", "3"], ["Pear", "4"]]
+        for r, row in enumerate(rows):
+            runs += [run(text, 110 + 200 * c, top + 28 + 40 * r) for c, text in enumerate(row)]
+        rules += [(100, y, 500, y + 1) for y in tops]
+    page = page_of(runs + prose("a", 100, 600), rules=rules)
+    assert [block["type"] for block in page["blocks"]] == ["table", "title", "table", "text"]

@@ -244,3 +244,12 @@ def test_meanings_that_start_in_the_middle_of_the_page_stay_with_their_terms():
     rows = (f"{term:42}A {PROSE[4:]}\n{'':42}{PROSE}" for term in terms)
     expected = [["Term", "Meaning"], *([term, f"A {PROSE[4:]} {PROSE}"] for term in terms)]
     assert found("\n".join([f"{'Term':42}Meaning", *rows])) == [expected]
+
+
+def test_a_word_broken_in_a_justified_column_is_mended_in_a_cell_of_two_lines():
+    rule = "-" * 50
+    rows = (
+        f"K{n}    The well known and most usual sea-    {n}.5\n      sonal one" for n in range(3)
+    )
+    (table,) = found("\n".join([rule, f"{'Key':6}{'Text':38}Value", rule, *rows, rule]))
+    assert table[1] == ["K0", "The well known and most usual seasonal one", "0.5"]
