@@ -144,6 +144,15 @@ def _are_neighbours(left: Strip, right: Strip) -> bool:
     return beside and max(len(left.levels), len(right.levels)) >= 3
 
 
+def _hangs_between(terms: Strip, text: Strip) -> bool:
+    """Whether each row has a line to itself, as a short term over its indented meaning has."""
+    return len(terms.boxes) <= 40 and not any(
+        term.top < box.bottom and box.top < term.bottom
+        for term in terms.boxes
+        for box in text.boxes
+    )
+
+
 def _are_strangers(left: Strip, right: Strip) -> bool:
     """Whether the rows of two strips have nothing to do with each other."""
     few, many = sorted((left, right), key=lambda strip: len(strip.levels))
@@ -151,6 +160,8 @@ def _are_strangers(left: Strip, right: Strip) -> bool:
         return False
     if runs_across(few.boxes):
         return True
+    if few is left and not few.full_lines and _hangs_between(few, many):
+        return False
     if few.full_lines >= 3 and not many.full_lines:
         return _share_in_line(few, many) < 0.8
     if many.full_lines >= 3:

@@ -399,3 +399,10 @@ def test_a_heading_parts_two_tables_of_one_width():
         rules += [(100, y, 500, y + 1) for y in tops]
     page = page_of(runs + prose("a", 100, 600), rules=rules)
     assert [block["type"] for block in page["blocks"]] == ["table", "title", "table", "text"]
+
+
+def test_a_short_term_comes_just_before_its_indented_meaning():
+    runs = []
+    for n, term in enumerate(["Ash", "Elm", "Oak"]):
+        runs += [run(term, 100, 400 + 84 * n), *prose(term, 160, 428 + 84 * n, 2)]
+    assert texts(page_of(runs)) == [one.text for one in runs]
