@@ -157,10 +157,13 @@ class TaskRunner:
                 await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
 
     async def _claim_while_there_is_room(self) -> None:
+        # One that is parked but not yet handed back will not be among the pending.
+        handed_back = self._parked.keys() - self._running.keys()
         pending = await self.store.pending()
         self.pending = sum(pending.values())
         if not (pending or await self.store.has_abandoned()):  # an idle server asks nothing more
-            self._backlog, self._parked = Counter(), {}
+            self._backlog = Counter()
+            self._parked = {id: p for id, p in self._parked.items() if id not in handed_back}
             return
         models = self._services.models = await self._services.client.models(timeout=2)
         self._parked = {id: p for id, p in self._parked.items() if _outage(models, p.model)}
