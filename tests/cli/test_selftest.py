@@ -31,7 +31,7 @@ def test_every_built_in_model_proves_itself(shell, models_dir):
     for checks in list(found.values())[1:]:
         marks = [checks[name][0] for name in ("device", "known answer", "speed", "peak memory")]
         assert marks == ["ok"] * 4
-    assert "TorchScript" in found["lama"]["known answer"][1]
+    assert "equals the checkpoint" in found["lama"]["known answer"][1]
     assert shell.listing(".state") == []
 
 
