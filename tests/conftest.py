@@ -4,7 +4,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from spillgate.host import gpus
 from tests import standins
+from tests.cards import Nvml
 from tests.files import FileServer
 from tests.scripted import Stage
 from tests.server import Server
@@ -17,6 +19,21 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def show_cards(monkeypatch):
+    """Have this process find scripted cards, whatever an earlier test found."""
+
+    def show(*cards, visible=None):
+        monkeypatch.setattr(gpus, "pynvml", Nvml(cards))
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        if visible is not None:
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        gpus._devices.cache_clear()
+
+    yield show
+    gpus._devices.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -5,21 +5,16 @@ import pytest
 
 from spillgate.host import gpus, machine
 from spillgate.host.machine import Gpu, Machine
-from tests.cards import DESKTOP_MB, LOST, MISMATCH, NO_PERMISSION, NOT_SUPPORTED, Nvml, card
+from tests.cards import DESKTOP_MB, LOST, MISMATCH, NO_PERMISSION, NOT_SUPPORTED, card
 
 
 @pytest.fixture
-def find(monkeypatch):
+def find(show_cards):
     def with_cards(*cards, visible=None):
-        monkeypatch.setattr(gpus, "pynvml", Nvml(cards))
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        if visible is not None:
-            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-        gpus._devices.cache_clear()
+        show_cards(*cards, visible=visible)
         return Machine.detect().gpus
 
-    yield with_cards
-    gpus._devices.cache_clear()
+    return with_cards
 
 
 def test_a_card_comes_with_its_generation_and_driver(find):

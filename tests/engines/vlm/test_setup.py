@@ -150,7 +150,6 @@ def test_options_that_cannot_work_are_refused(options, fault):
         DeepSeekOcr(Setup("x", options=options))
 
 
-def test_card_mb_is_the_size_of_the_engines_own_card(monkeypatch):
-    monkeypatch.setattr("spillgate.host.gpus.pynvml", cards.Nvml([cards.card(8), cards.card(24)]))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+def test_card_mb_is_the_size_of_the_engines_own_card(show_cards):
+    show_cards(cards.card(8), cards.card(24), visible="1")
     assert installation.card_mb() == 24 * 1024
