@@ -17,6 +17,7 @@ Direction = Literal["auto", "horizontal", "vertical"]
 Style = Literal["pages", "document"]
 TextLayer = Literal["auto", "never"]
 Source = Literal["text_layer", "ocr", "mixed"]
+READ_FROM_PIXELS: Source = "ocr"
 BBox = list[int]  # left, top, right, bottom
 BlockType = Literal[
     "title", "text", "table", "formula", "figure", "caption", "seal", "header", "footer"

@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
-from spillgate.documents.page import failed_page
+from spillgate.documents.page import READ_FROM_PIXELS, failed_page
 from spillgate.errors import SpillgateError
 from spillgate.operations.read_options import ReadOptions
 from spillgate.operations.resources import Resources
@@ -108,7 +108,7 @@ class Reader:
                 leave_the_backlog()
             data, image = found
             page = {"page": number, **data}
-            if page.get("source", "ocr") != "ocr":
+            if page.get("source", READ_FROM_PIXELS) != READ_FROM_PIXELS:
                 page["model"] = self.model
             if self.picture and image is not None:
                 page["image"] = await self.picture(image)

@@ -13,6 +13,7 @@ from spillgate.catalog import Catalog
 from spillgate.client import AsyncClient
 from spillgate.client.calls import JobOptions
 from spillgate.documents.formats import UNUSABLE_LAYER
+from spillgate.documents.page import READ_FROM_PIXELS
 from spillgate.errors import Code, SpillgateError
 from spillgate.operations.resources import Resources
 from spillgate.pictures import is_pdf, open_picture, read_picture
@@ -96,7 +97,7 @@ class _Paged:
             answer = await self._page(number, read=await _read_unread(answer, ocr))
         if "page" in answer.data:
             return answer.data["page"], answer.tensors.get("image")
-        page = {"source": "ocr", **await ocr(answer.tensors["image"])}
+        page = {"source": READ_FROM_PIXELS, **await ocr(answer.tensors["image"])}
         if warnings := answer.data.get("warnings"):
             page["warnings"] = [*warnings, *page.get("warnings", ())]
         return page, answer.tensors["image"]
