@@ -92,6 +92,7 @@ def test_a_jobs_id_is_refused_while_it_runs_and_free_once_it_ends(side):
     assert side.submit(end, 1).id != job.id
 
 
+@pytest.mark.slow
 def test_two_clients_with_the_same_job_id_get_their_own_outcomes(side):
     one, two = side.connect(), side.connect()
     first, second = side.submit(one, 5), side.submit(two, 5)

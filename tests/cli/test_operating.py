@@ -138,6 +138,7 @@ def test_doctor_warns_of_a_runtime_that_cannot_use_the_gpu(shell):
     assert own.grade == "warning" and "make install-gpu" in f"{own.text} {own.remedy}"
 
 
+@pytest.mark.slow
 def test_doctor_fails_after_a_start_whose_download_failed(shell, serve, files, tmp_path):
     lama = {"engines": 1, "options": {"url": (url := files.url(None)), "md5": "0" * 32}}
     server = serve({"lama": lama, "cv2": {"engines": 1}}, cache_dir=tmp_path / "cache")
@@ -150,6 +151,7 @@ def test_doctor_fails_after_a_start_whose_download_failed(shell, serve, files, t
         assert url in report.stdout and "pull --to" in report.stdout
 
 
+@pytest.mark.slow
 def test_pull_makes_a_folder_that_serves_with_no_network(shell, models_dir):
     assert shell("pull", "--for-gpu").returncode == 2
     shell.configure(models=["lama", "structure"])

@@ -35,6 +35,7 @@ def test_every_built_in_model_proves_itself(shell, models_dir):
     assert shell.listing(".state") == []
 
 
+@pytest.mark.slow
 def test_a_recogniser_with_a_scrambled_dictionary_fails(shell):
     folder = paddle.linked(shell.folder / "models")
     paddle.with_dictionary(folder, lambda letters: random.Random(0).sample(letters, len(letters)))

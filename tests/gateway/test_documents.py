@@ -122,6 +122,7 @@ def test_memory_is_no_higher_for_300_pages_than_for_30(shared):
     assert peak(300) < peak(30) + 15 * page_bytes
 
 
+@pytest.mark.slow
 def test_a_long_pdf_uses_every_engine_and_a_short_one_waits_for_no_slow_one(serve, stage):
     slow = {"engines": 2, "options": {"slowdown": 8}, "slowdown": 8, "load_seconds": 0.5}
     pool = stage.reader({"page_seconds": 0.1}, overflow=slow)

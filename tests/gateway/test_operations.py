@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.pictures import grey, infer_body, saved
@@ -57,6 +58,7 @@ def test_openapi_has_every_route_with_its_fields(shared):
     assert all(operation["summary"] for path in paths.values() for operation in path.values())
 
 
+@pytest.mark.slow
 def test_several_gateways_share_the_port_and_the_tasks_and_refuse_to_switch(serve, stage):
     pools = {"cv2": {"engines": 1}, "echo": stage.pool(), "ocr": stage.reader()}
     server = serve(pools, server={"processes": 2}, inpaint={"model": "echo"})

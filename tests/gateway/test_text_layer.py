@@ -153,6 +153,7 @@ def test_a_password_opens_a_pdf_by_every_way_in_but_the_query(shared, tmp_path):
     assert shared.cli("ocr", tmp_path / "a.pdf", "--password", PASSWORD).stdout == "for your eyes\n"
 
 
+@pytest.mark.slow
 def test_a_tasks_password_outlasts_a_restart_and_then_leaves_no_trace(serve, stage):
     server = serve({"ocr": stage.reader({"load_gate": "load"})}, log_level="debug", wait=False)
     wait_until(lambda: server.answers("/health"), 120)

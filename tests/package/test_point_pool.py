@@ -19,6 +19,7 @@ from tests.server import ROOT
         "\ufeff# mine\r\n[pools]\r\nocr.engines = 3\r\n",
     ],
 )
+@pytest.mark.slow
 def test_pools_are_pointed_at_their_environments_and_the_rest_is_kept(written, tmp_path):
     file = tmp_path / "spillgate.toml"
     file.write_bytes(written.encode())

@@ -45,6 +45,7 @@ def test_nothing_outlives_a_killed_up(serve, stage):
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.mark.slow
 def test_supervisord_conf_works_as_it_stands(tmp_path):
     shutil.copy(ROOT / "supervisord.conf", tmp_path)
     (tmp_path / ".venv").symlink_to(sys.prefix)

@@ -84,6 +84,7 @@ def test_a_model_that_the_folder_lacks_is_named(options, named):
     assert named in fetch_error(options=options, models_dir=paddle.models()).cause
 
 
+@pytest.mark.slow
 def test_with_no_hub_in_reach_the_remedy_is_a_folder(hubs_down):
     error = fetch_error()
     assert "PP-OCRv6_small_det could not be downloaded" in error.cause

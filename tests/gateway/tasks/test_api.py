@@ -146,6 +146,7 @@ def test_fields_come_in_a_form_and_in_the_query(shared, files):
     assert task["result"]["text"] == "grey 2"
 
 
+@pytest.mark.slow
 def test_a_file_that_failed_in_one_attempt_is_read_whole_in_the_next(serve, stage, files):
     settings = {"downloads": {"allowed_hosts": ["127.0.0.1"]}, "tasks": {"lease_seconds": 1}}
     server, pdf, asked = serve({"ocr": stage.reader()}, **settings), document([1, 2]), []
@@ -175,6 +176,7 @@ def test_stalled_downloads_leave_the_engines_to_other_tasks(shared, files):
     assert {shared.outcome(each)["status"] for each in stalled} == {"failed"}
 
 
+@pytest.mark.slow
 def test_stored_tasks_outlast_a_model_that_cannot_load_and_say_what_they_wait_for(serve, stage):
     server = serve({"ocr": stage.reader({"load_gate": "load", "load_fault": "busy"})}, wait=False)
     wait_until(lambda: server.answers("/health"))
@@ -233,6 +235,7 @@ def test_deepseek_serves_every_level_and_overflows_only_plain_min_and_middle(ser
     assert page(deepest)["asked"]["historical_context"] == "北宋"
 
 
+@pytest.mark.slow
 def test_of_50_tasks_with_the_whole_stack_killed_halfway_all_complete(serve, stage):
     server = serve({"ocr": stage.reader()}, tasks={"lease_seconds": 2})
     early = [server.submit("min", saved(grey(n))) for n in range(20, 44)]
