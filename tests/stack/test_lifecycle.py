@@ -19,6 +19,8 @@ from spillgate.host.instance import Instance
 from tests.pictures import infer_body
 from tests.server import ROOT, Endpoint, alive, clean_environment, free_port, wait_until
 
+pytestmark = pytest.mark.slow
+
 BIN = Path(sys.executable).parent
 
 
@@ -45,7 +47,6 @@ def test_nothing_outlives_a_killed_up(serve, stage):
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.mark.slow
 def test_supervisord_conf_works_as_it_stands(tmp_path):
     shutil.copy(ROOT / "supervisord.conf", tmp_path)
     (tmp_path / ".venv").symlink_to(sys.prefix)

@@ -9,6 +9,8 @@ from spillgate import Code, SpillgateError
 from tests.pictures import boxes, document, inpaint_body, photo
 from tests.server import receive, wait_until
 
+pytestmark = pytest.mark.slow
+
 BODY = inpaint_body(photo(64, 48), boxes(64, 48, (9, 9, 9, 9)))
 OWN = """
 import time
@@ -53,7 +55,6 @@ def test_a_declared_reader_gets_a_renderer_and_a_hung_import_keeps_nobody_waitin
     assert not any("describe" in process.cmdline() for process in server.processes())
 
 
-@pytest.mark.slow
 def test_a_fetch_that_stands_still_and_an_import_that_spins_end(serve, own):
     pools = {"stuck": own("NeverFetches"), "spins": own(more="while True: pass"), "own": own()}
     models = serve(pools, scheduler={"stuck_loading_seconds": 15}).stats()["models"]

@@ -13,6 +13,8 @@ from engines.download import DownloadError, download
 from tests.pictures import boxes, inpaint_body, photo
 from tests.server import receive, wait_until
 
+pytestmark = pytest.mark.slow
+
 BODY = inpaint_body(photo(64, 48), boxes(64, 48, (9, 9, 9, 9)))
 CONTENT = os.urandom(3_000_000)
 
@@ -64,7 +66,6 @@ def test_cv2_does_not_stand_in_for_a_model_that_was_chosen(without_weights, file
     assert reply.status == 503 and "404" in reply.json()["detail"]
 
 
-@pytest.mark.slow
 def test_nor_for_one_that_is_downloading_loading_or_has_crashed(without_weights, files, models_dir):
     weights, release = (models_dir / "big-lama.pt").read_bytes(), threading.Event()
 
