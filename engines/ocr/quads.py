@@ -1,11 +1,11 @@
 """The geometry of a line's outline: four corners, clockwise from the top left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from spillgate.documents.page import BBox, Line
+from spillgate.documents.page import BBox, Line, Span
 from spillgate.result import Array
 
 TALL = 1.5  # an outline this much higher than wide holds a line that runs downwards
@@ -18,6 +18,10 @@ class TextLine:
     quad: Array
     text: str
     confidence: float
+    _: KW_ONLY
+    # The middle of each character but the spaces, as a share of the length; empty if not known.
+    places: Sequence[float] = ()
+    formulas: Sequence[Span] = ()  # the stretches of `text` that have a `latex`
 
 
 def quads_of(lines: Sequence[TextLine]) -> Array:

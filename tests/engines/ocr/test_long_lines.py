@@ -1,6 +1,8 @@
 """A line too long for the recogniser is read in pieces."""
 
+from collections import defaultdict
 from contextlib import nullcontext
+from itertools import cycle
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,14 +17,18 @@ ONE, TWO, THREE = "ذهب الولد الصغير", "إلى المدرسة ال�
 
 def read(pieces, strips=1):
     """The lines, and the batch size, when a recogniser on a card gives these from the left."""
-    sizes = []
+    sizes, upcoming = [], cycle(range(1, len(pieces) + 1))
 
-    def predict(images, batch_size):
-        sizes.append(batch_size * max(image.shape[1] for image in images))
-        for _, text in zip(images, pieces * strips, strict=True):
-            yield {"rec_text": text, "rec_score": 1}
+    def runner(x):
+        sizes.append(len(x) * max(image.shape[1] for image in x))
+        return [np.eye(len(pieces) + 1)[[[next(upcoming)] for _ in x]]]
 
-    predictor = SimpleNamespace(pre_tfs={"ReisizeNorm": SimpleNamespace()}, predict=predict)
+    predictor = SimpleNamespace(
+        model_name="scripted",
+        pre_tfs=defaultdict(lambda: lambda imgs: imgs),
+        runner=runner,
+        post_op=SimpleNamespace(character=["", *pieces]),
+    )
     network = SimpleNamespace(on_gpu=True, predictor=lambda: nullcontext(predictor))
     strip = np.zeros((HEIGHT, len(pieces) * (LONGEST - 200), 3), np.uint8)
     strip[::2] = 255
@@ -44,5 +50,5 @@ def test_pieces_are_joined_in_the_direction_of_their_script(pieces, text):
 
 
 def test_long_lines_make_small_batches():
-    lines, (width,) = read(["one", "two"], strips=16)
-    assert len(lines) == 16 and LONGEST < width <= BATCH_WIDTH
+    lines, widths = read(["one", "two"], strips=16)
+    assert len(lines) == 16 and LONGEST < max(widths) <= BATCH_WIDTH
