@@ -8,6 +8,7 @@ from engines.model import Job
 from engines.ocr.reader import Reader, Reading
 from engines.structure import blocks, grid
 from engines.structure.areas import Area
+from engines.structure.formulas import FormulaReader
 from engines.structure.full import Full
 from engines.structure.light import Light
 from engines.structure.paragraphs import text_of
@@ -33,6 +34,7 @@ class Parser:
     tables: TableReader | None
     seals: SealReader | None
     warnings: Sequence[str]
+    formulas: FormulaReader | None = None
 
     def parse(self, job: Job, image: Array) -> Page:
         page = self.reader.set_upright(job, image)
@@ -47,6 +49,8 @@ class Parser:
             if area.type == "table" and area.content is None and self.tables:
                 job.check()
                 area.content = self.tables.read(job, page.image, area)
+        if self.formulas:
+            self.formulas.read(job, page.image, areas)
         warnings = [*self.warnings, *_unread([a for a in found if a.lines or a.type != "table"])]
         for area in areas:
             area.content = area.content or _plain(area, reading.vertical)
