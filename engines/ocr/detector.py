@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from engines.model import Job
-from engines.ocr.outlines import trace
+from engines.ocr.outlines import Outlines, outlines_of
 from engines.ocr.quads import sides
 from engines.paddlekit.network import Network
 from engines.paddlekit.parallel import side_by_side
@@ -37,20 +37,24 @@ class Detector:
         self._side = side
 
     def find(self, job: Job, image: Array) -> Array:
-        """N×4×2 corners. Most pages need only the first look, which is at a reduced size."""
+        """N×4×2 corners."""
+        return self.outlines(job, image).quads
+
+    def outlines(self, job: Job, image: Array) -> Outlines:
+        """Most pages need only the first look, which is at a reduced size."""
         short, pixels = min(image.shape[:2]), image.shape[0] * image.shape[1]
         if short < LEGIBLE:
-            return np.empty((0, 4, 2))
+            return outlines_of(np.zeros((1, 1), np.uint8))
         largest = min(max(1, SHORTEST_SIDE / short), 4, math.sqrt(MOST_PIXELS / pixels))
         scale = min(largest, max(LEAST_SCALE, self._side / short))
-        quads = self._look(job, image, scale)
-        better = min(largest, _better_scale(quads, scale))
+        found = self._look(job, image, scale)
+        better = min(largest, _better_scale(found.quads, scale))
         if scale / 1.2 < better < scale * 1.2:
-            return quads
+            return found
         again = self._look(job, image, better)
-        return again if len(again) else quads
+        return again if len(again.quads) else found
 
-    def _look(self, job: Job, image: Array, scale: float) -> Array:
+    def _look(self, job: Job, image: Array, scale: float) -> Outlines:
         size = np.array(image.shape[1::-1])
         scaled = np.maximum(1, np.rint(size * scale)).astype(int)
         shrinking = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
@@ -67,7 +71,9 @@ class Detector:
 
         tiles = product(_spans(paper.shape[0]), _spans(paper.shape[1]))
         side_by_side(job, mark, tiles, 1 if self._network.on_gpu else TILES_AT_ONCE)
-        return (trace(marks) - MARGIN) * (size / scaled)  # type: ignore[no-any-return]
+        quads, spines, thickness = outlines_of(marks)
+        growth = size / scaled
+        return Outlines((quads - MARGIN) * growth, (spines - MARGIN) * growth, thickness / scale)
 
     def _mark(self, tile: Array) -> Array:
         with self._network.predictor() as predictor:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spillgate.documents.page import BBox, Line, Span
 from spillgate.result import Array
+
+if TYPE_CHECKING:  # it imports OpenCV
+    from engines.ocr.flattening import Flattening
 
 TALL = 1.5  # an outline this much higher than wide holds a line that runs downwards
 
@@ -65,11 +69,12 @@ def run_downwards(quads: Array) -> bool:
 
 @dataclass(frozen=True)
 class Frame:
-    """The upload's size, and the quarter turns anticlockwise that set it upright."""
+    """The upload's size, any flattening, and the quarter turns anticlockwise that followed."""
 
     width: int
     height: int
     turns: int = 0
+    flattening: "Flattening | None" = None
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -78,25 +83,34 @@ class Frame:
     def to_upload(self, points: Array) -> Array:
         """Points of the upright page, as whole pixels inside the upload."""
         x, y = points[..., 0], points[..., 1]
-        w, h = self.width, self.height
+        w, h = self.flattening.size if self.flattening else (self.width, self.height)
         moved = np.stack([(x, y), (w - y, x), (w - x, h - y), (y, h - x)][self.turns], axis=-1)
-        return np.clip(np.rint(moved), 0, (w, h)).astype(int)  # type: ignore[no-any-return]
+        if self.flattening:
+            moved = self.flattening.to_upload(moved)
+        return np.asarray(np.clip(np.rint(moved), 0, (self.width, self.height)), int)
 
     def to_upright(self, points: Array) -> Array:
-        """Points of the upload, on the upright page."""
+        """Points of the upload, on an upright page that was not flattened."""
         x, y = points[..., 0], points[..., 1]
         w, h = self.width, self.height
         return np.stack([(x, y), (y, w - x), (w - x, h - y), (h - y, x)][self.turns], axis=-1)
 
     def bbox(self, points: Array) -> BBox:
-        return [int(edge) for edge in bounds(self.to_upload(points))]
+        return [int(edge) for edge in self._bounds(points)]
 
     def line(self, line: TextLine) -> Line:
         return self.lines([line])[0]
 
     def lines(self, lines: Sequence[TextLine]) -> list[Line]:
-        quads = self.to_upload(quads_of(lines))
+        quads = quads_of(lines)
+        boxes, polygons = self._bounds(quads).tolist(), self.to_upload(quads).tolist()
         return [
             {"text": one.text, "bbox": box, "polygon": quad, "confidence": round(one.confidence, 4)}
-            for one, box, quad in zip(lines, bounds(quads).tolist(), quads.tolist(), strict=True)
+            for one, box, quad in zip(lines, boxes, polygons, strict=True)
         ]
+
+    def _bounds(self, outlines: Array) -> Array:
+        if self.flattening:  # an edge is curved in the upload
+            ends = np.roll(outlines, 1, axis=-2)
+            outlines = np.concatenate(np.linspace(outlines, ends, 12, endpoint=False), axis=-2)
+        return bounds(self.to_upload(outlines))

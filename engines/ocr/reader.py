@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from engines.model import Job
-from engines.ocr import lattice, order
+from engines.ocr import flattening, lattice, order
 from engines.ocr.detector import Detector
 from engines.ocr.options import TextOptions, TextWeights
 from engines.ocr.orientation import Orientation, witnesses
@@ -25,7 +25,7 @@ _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTAT
 
 @dataclass(frozen=True)
 class Upright:
-    """An image set upright, the outlines of its lines, and those already read, by index."""
+    """An image set flat and upright, the outlines of its lines, and those already read, by index."""
 
     image: Array
     frame: Frame
@@ -79,7 +79,10 @@ class Reader:
 
     def set_upright(self, job: Job, image: Array) -> Upright:
         height, width = image.shape[:2]
-        quads, known = self.detector.find(job, image), {}
+        (quads, spines, thickness), known = self.detector.outlines(job, image), {}
+        if flat := flattening.fit(spines, thickness, (width, height)):
+            image = flat.of(image)
+            quads = self.detector.find(job, image)
         if self._orientation:
             chosen = witnesses(quads)
             lines = self.recognizer.read(job, image, quads[chosen])
@@ -87,10 +90,9 @@ class Reader:
             if turns := self._orientation.turns(job, image, lines):
                 # Looking again makes the result that of the same page sent upright.
                 image = cv2.rotate(image, _ROTATIONS[turns])
-                return Upright(
-                    image, Frame(width, height, turns), self.detector.find(job, image), {}
-                )
-        return Upright(image, Frame(width, height), quads, known)
+                frame = Frame(width, height, turns, flat)
+                return Upright(image, frame, self.detector.find(job, image), {})
+        return Upright(image, Frame(width, height, 0, flat), quads, known)
 
     def read(self, job: Job, page: Upright, direction: Direction) -> Reading:
         unread = np.delete(page.quads, list(page.known), axis=0)
