@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+import cv2
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tests.standins import paddle
@@ -18,14 +20,19 @@ def blank(width: int, height: int) -> Image.Image:
 
 
 def write(
-    page: Image.Image, at: tuple[int, int], lines: Iterable[str], size: int = 28, leading=1.5
+    page: Image.Image,
+    at: tuple[int, int],
+    lines: Iterable[str],
+    size: int = 28,
+    leading=1.5,
+    face=font,
 ) -> list[tuple[int, int, int, int]]:
     """Write lines downwards from a top left corner, and return the box of each one's ink."""
     pen, boxes = ImageDraw.Draw(page), []
     for row, line in enumerate(lines):
         corner = at[0], at[1] + round(row * size * leading)
-        pen.text(corner, line, "black", font(size))
-        boxes.append(pen.textbbox(corner, line, font(size)))
+        pen.text(corner, line, "black", face(size))
+        boxes.append(pen.textbbox(corner, line, face(size)))
     return boxes
 
 
@@ -72,3 +79,17 @@ def draw_seal(rim: str, middle: str, side: int = 480) -> Image.Image:
         seal.paste("red", mask=layer.rotate(angle, Image.Resampling.BICUBIC))
     ImageDraw.Draw(seal).text((side / 2, side * 0.68), middle, "red", font(size), "mm")
     return seal
+
+
+def bend(page: Image.Image, sag) -> Image.Image:
+    """Lower each point by `sag(x, y)` pixels, where x and y run from 0 to 1 over the page."""
+    xs, ys = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in page.size))
+    lowered = (ys - sag(xs / page.width, ys / page.height)).astype(np.float32)
+    bent = cv2.remap(np.asarray(page), xs, lowered, cv2.INTER_CUBIC, borderValue=(255,) * 3)
+    return Image.fromarray(bent)
+
+
+def shade(page: Image.Image, darkest: float) -> Image.Image:
+    """Lit from the left, so that the right edge keeps only this share of its brightness."""
+    light = np.linspace(1, darkest, page.width)[:, None]
+    return Image.fromarray((np.asarray(page) * light).astype(np.uint8))

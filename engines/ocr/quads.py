@@ -54,6 +54,14 @@ def divided(quad: Array, count: int) -> list[Array]:
     return [first + n * step for n in range(count)]
 
 
+def part_of(quad: Array, start: float, stop: float, downwards: bool = False) -> Array:
+    """The outline between two shares of its length."""
+    if downwards:
+        return np.roll(part_of(np.roll(quad, -1, axis=0), start, stop), 1, axis=0)
+    along = quad[1] - quad[0]
+    return np.asarray(quad[[0, 0, 3, 3]] + np.outer([start, stop, stop, start], along))
+
+
 def crop(image: Array, box: Array) -> tuple[Array, Array]:
     """What a box holds of an image, which is a pixel at least, and its top left corner."""
     corner = np.clip(box[:2], 0, np.array(image.shape[1::-1]) - 1).astype(int)
@@ -65,6 +73,19 @@ def run_downwards(quads: Array) -> bool:
     """Whether most of the text, by its length, is in lines that run down the image."""
     width, height = sides(quads)
     return bool(height[height >= TALL * width].sum() > width[width >= TALL * height].sum())
+
+
+def tilt(quads: Array) -> float:
+    """The median slope of the lines, by length, in radians."""
+    width, height = sides(quads)
+    length = np.maximum(width, height)
+    weights = np.where(length >= TALL * np.minimum(width, height), length, 0)
+    if not weights.any():
+        return 0.0
+    top = quads[:, 1] - quads[:, 0]
+    angles = np.arctan2(top[:, 1], top[:, 0])
+    order = np.argsort(angles)
+    return float(angles[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
 
 
 @dataclass(frozen=True)

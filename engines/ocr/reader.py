@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from engines.model import Job
-from engines.ocr import flattening, lattice, order
+from engines.ocr import flattening, gutters, lattice, order
 from engines.ocr.detector import Detector
+from engines.ocr.ink import Ink
 from engines.ocr.options import TextOptions, TextWeights
 from engines.ocr.orientation import Orientation, witnesses
 from engines.ocr.quads import TALL, Frame, TextLine, sides
@@ -25,12 +27,16 @@ _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTAT
 
 @dataclass(frozen=True)
 class Upright:
-    """An image set flat and upright, the outlines of its lines, and those already read, by index."""
+    """An image set flat and upright, its lines' outlines, and those already read, by index."""
 
     image: Array
     frame: Frame
     quads: Array
     known: dict[int, TextLine]
+
+    @cached_property
+    def ink(self) -> Ink:
+        return Ink(self.image, self.quads)
 
 
 @dataclass(frozen=True)
@@ -95,8 +101,11 @@ class Reader:
         return Upright(image, Frame(width, height, 0, flat), quads, known)
 
     def read(self, job: Job, page: Upright, direction: Direction) -> Reading:
-        unread = np.delete(page.quads, list(page.known), axis=0)
-        lines = [*page.known.values(), *self.recognizer.read(job, page.image, unread)]
+        parts = gutters.cut(page.ink, page.quads)
+        known = {n: line for n, line in page.known.items() if len(parts[n]) == 1}
+        rest = [quad for n, own in enumerate(parts) if n not in known for quad in own]
+        quads = np.reshape(rest, (-1, 4, 2))
+        lines = [*known.values(), *self.recognizer.read(job, page.image, quads)]
         lines = self._reconsidered(job, page.image, lines)
         return Reading.of([line for line in lines if line.confidence >= NOISE], direction)
 

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from engines.model import Fields, Job, Result, Setup
 from engines.ocr.base import PaddleModel
+from engines.paddlekit import weights
 from engines.paddlekit.memory import TEXT_MB, networks_mb
 from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
@@ -36,6 +37,8 @@ class Structure(PaddleModel):
             tables = options.tables and options.cell_detection
             more = 1000 * tables + 1500 * options.formulas + 3000 * options.charts
             self.memory_mb = 3500 + more
+        elif (formula := options.light_formula_model) and weights.is_held(setup, formula):
+            self.memory_mb += networks_mb([formula])
         self.gpu_memory_mb = self._gpu_mb(options)
 
     def fetch(self) -> None:
@@ -44,6 +47,7 @@ class Structure(PaddleModel):
     def load(self) -> None:
         import_paddleocr()  # first, to explain an OpenCV that cannot be imported
         from engines.ocr.reader import Reader
+        from engines.structure.formulas import FormulaReader
         from engines.structure.full import Full
         from engines.structure.light import Light
         from engines.structure.parser import Parser
@@ -56,13 +60,15 @@ class Structure(PaddleModel):
         text, layout = options.text_weights(found), found[options.layout]
         networks = self._networks = Networks(device, self.setup.gpu_claim_mb)
         reader = self._reader = Reader(text, options, device, networks)
-        tables = seals = None
+        tables = seals = formulas = None
         if table := found.get(TABLE_MODEL):
             tables = TableReader(
                 networks.load("TableStructureRecognition", table), reader.recognizer
             )
         if seal := found.get(options.seal_detector):
             seals = SealReader(networks.load("SealTextDetection", seal), reader.recognizer)
+        if formula := found.get(options.light_formula_model or ""):
+            formulas = FormulaReader(networks.load("FormulaRecognition", formula))
         profile: Full | Light
         warnings = text.warnings
         if self._full:
@@ -75,7 +81,7 @@ class Structure(PaddleModel):
             warnings = warnings + parts.warnings
         else:
             profile = Light(reader, networks.load("LayoutDetection", layout))
-        self._parser = Parser(self.setup.name, reader, profile, tables, seals, warnings)
+        self._parser = Parser(self.setup.name, reader, profile, tables, seals, warnings, formulas)
 
     def run(self, job: Job) -> Result:
         with reporting_gpu_memory(self.setup.device):

@@ -29,6 +29,7 @@ SUB_MODELS = {
     "region_detection": {"RegionDetection": "PP-DocBlockLayout"},
     "line_orientation": {"TextLineOrientation": "PP-LCNet_x1_0_textline_ori"},
 }
+# Who sets one of these keeps `full`, which alone reads the formulas inside sentences.
 _ONLY_FULL = {
     "formulas",
     "formula_model",
@@ -45,9 +46,9 @@ class StructureOptions(TextOptions):
     seal_detector: str | None = None
     tables: bool = True
     seals: bool = True
-    # Only `full` has these.
     formulas: bool = True
     formula_model: str | None = None
+    # Only `full` has these.
     cell_detection: bool = True  # without it, tables are read as in `light`
     charts: bool = False
     region_detection: bool = True
@@ -63,14 +64,14 @@ class StructureOptions(TextOptions):
             if setup.models_dir or is_installed("paddle_static")
             else LAYOUT_MODELS[-1:]
         )
+        formula_models = FORMULA_MODELS[::-1] if full else FORMULA_MODELS[:1]
         return self.sized(setup, large=full).model_copy(
             update={
                 "profile": "full" if full else "light",
                 "layout": self.layout or weights.first_held(setup, layouts[::step]),
                 "seal_detector": self.seal_detector
                 or weights.first_held(setup, SEAL_MODELS[::step]),
-                "formula_model": self.formula_model
-                or weights.first_held(setup, FORMULA_MODELS[::-1]),
+                "formula_model": self.formula_model or weights.first_held(setup, formula_models),
             }
         )
 
@@ -82,6 +83,10 @@ class StructureOptions(TextOptions):
         if self.formulas and self.formula_model:
             chosen["formulas"] = {"FormulaRecognition": self.formula_model}
         return {} if self.profile == "light" else chosen
+
+    @property
+    def light_formula_model(self) -> str | None:
+        return self.formula_model if self.formulas and self.profile == "light" else None
 
     def required(self) -> list[str]:
         return [*super().required(), *filter(None, [self.layout])]
@@ -124,4 +129,5 @@ class StructureOptions(TextOptions):
     def _own_helpers(self) -> list[str]:
         seal = self.seal_detector if self.seals else None
         # In `full` the table model reads only what the pipeline has not.
-        return [*super().helpers(), *filter(None, [seal, TABLE_MODEL if self.tables else None])]
+        table = TABLE_MODEL if self.tables else None
+        return [*super().helpers(), *filter(None, [seal, table, self.light_formula_model])]

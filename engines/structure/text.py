@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from engines.model import Job
+from engines.ocr import gutters
+from engines.ocr.ink import Ink
 from engines.ocr.reader import Reader
 from engines.ocr.recognizer import GPU_BATCH
 from engines.ocr.strips import to_height
@@ -25,7 +27,10 @@ class TextSteps:
 
     def detect(self, images: Sequence[Array], **_: Any) -> Iterator[dict[str, Any]]:
         for image in images:
-            quads = self._reader.detector.find(self.job, np.ascontiguousarray(image[..., ::-1]))
+            page = np.ascontiguousarray(image[..., ::-1])
+            quads = self._reader.detector.find(self.job, page)
+            parts = [quad for own in gutters.cut(Ink(page, quads), quads) for quad in own]
+            quads = np.reshape(parts, (-1, 4, 2))
             yield {"dt_polys": np.rint(quads).clip(0, image.shape[1::-1]).astype(np.int32)}
 
     def recognize(self, crops: Array | Sequence[Array], **_: Any) -> Iterator[dict[str, Any]]:

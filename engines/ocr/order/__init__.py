@@ -10,7 +10,7 @@ import numpy as np
 
 from engines.ocr.order.boxes import Box, as_lines, em_of
 from engines.ocr.order.cuts import arrange
-from engines.ocr.quads import TALL, TextLine, bounds, corners, run_downwards, sides
+from engines.ocr.quads import TextLine, bounds, corners, run_downwards, sides, tilt
 from spillgate.documents import script
 from spillgate.result import Array
 
@@ -71,7 +71,7 @@ def is_vertical(lines: Sequence[TextLine]) -> bool:
 def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = None) -> list[Box]:
     """The ink of each line, and any other outlines, on a level page whose text runs rightwards."""
     quads = np.array([line.quad for line in lines])
-    angle = _tilt(quads) + (np.pi / 2 if vertical else 0)
+    angle = tilt(quads) + (np.pi / 2 if vertical else 0)
     cos, sin = np.cos(angle), np.sin(angle)
     outlines = quads if others is None else np.concatenate([quads, others])
     level = outlines @ np.array([[cos, -sin], [sin, cos]])
@@ -97,16 +97,3 @@ def _traits(text: str) -> tuple[bool, bool]:
     """Whether it is a field, as a short line that ends in a colon is, and whether an item."""
     label = len(text) <= 40 and text.endswith((":", "："))
     return label or script.is_field(text), text.startswith(BULLETS)
-
-
-def _tilt(quads: Array) -> float:
-    """The median slope of the lines, by length, in radians."""
-    width, height = sides(quads)
-    length = np.maximum(width, height)
-    weights = np.where(length >= TALL * np.minimum(width, height), length, 0)
-    if not weights.any():
-        return 0.0
-    top = quads[:, 1] - quads[:, 0]
-    angles = np.arctan2(top[:, 1], top[:, 0])
-    order = np.argsort(angles)
-    return float(angles[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])

@@ -1,9 +1,13 @@
 import sys
 from importlib import metadata
 
+import numpy as np
 import pytest
 
+from engines.model import Job, Setup
+from engines.ocr import Ocr, OcrParams
 from engines.paddlekit import runtime
+from tests.standins import paddle
 
 CUDA_FILES = {
     "onnxruntime-gpu": "onnxruntime/capi/build_and_package_info.py",
@@ -44,3 +48,21 @@ def install(monkeypatch, tmp_path_factory):
 
     monkeypatch.setattr(metadata, "distributions", distributions)
     return install
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = Ocr(Setup("ocr", cores=2, models_dir=paddle.models()))
+    model.fetch()
+    model.load()
+    return model
+
+
+@pytest.fixture
+def read(model):
+    def read(image, threads=2, **params):
+        pixels = np.asarray(image)
+        pixels.flags.writeable = False
+        return model.run(Job({"image": pixels}, OcrParams(**params), threads)).data
+
+    return read

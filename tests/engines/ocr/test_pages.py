@@ -1,37 +1,17 @@
 """The model `ocr`, with real weights, on a drawn page of each kind."""
 
 import msgpack
-import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from engines.model import Job, Setup
-from engines.ocr import Ocr, OcrParams
+from engines.model import Job
+from engines.ocr import OcrParams
 from spillgate.errors import Code, SpillgateError
 from tests.pages import blank, draw_lines, rule_table, write, write_vertically
-from tests.standins import paddle
 
 ENGLISH = ["Invoice 4821 was paid", "on the first of March"]
 CHINESE = ["今天天气很好", "我们去公园散步"]
 POEM = ["床前明月光", "疑是地上霜", "举头望明月", "低头思故乡"]
-
-
-@pytest.fixture(scope="module")
-def model():
-    model = Ocr(Setup("ocr", cores=2, models_dir=paddle.models()))
-    model.fetch()
-    model.load()
-    return model
-
-
-@pytest.fixture
-def read(model):
-    def read(image, threads=2, **params):
-        pixels = np.asarray(image)
-        pixels.flags.writeable = False
-        return model.run(Job({"image": pixels}, OcrParams(**params), threads)).data
-
-    return read
 
 
 def texts(page):

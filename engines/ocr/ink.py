@@ -1,0 +1,125 @@
+"""A page's ink, apart from its paper and its lighting, as separate marks.
+
+It is levelled and scaled so that text runs to the right and the usual type is `em` pixels high.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from engines.ocr.quads import bounds, corners, run_downwards, sides, tilt
+from spillgate.documents.rows import TYPE_SHARE
+from spillgate.result import Array
+
+EM = 24
+MOST_PIXELS, LONGEST = 16e6, 30000
+FAINTEST = 24  # of 255, the least contrast with the paper that is ever ink
+STROKE = 0.42  # the share of the text's own contrast that makes a mark
+
+
+class Ink:
+    """`boxes` has left, top, right and bottom for each mark, which is a connected spot of ink."""
+
+    def __init__(self, image: Array, quads: Array) -> None:
+        height, width = image.shape[:2]
+        em = _type_size(quads) or min(min(height, width) / 2, max(height, width) / 70)
+        scale = min(EM / em, 2, math.sqrt(MOST_PIXELS / height / width), LONGEST / (height + width))
+        self.em, self.scale = em * scale, scale
+        self.vertical = run_downwards(quads)
+        grey, self._matrix = _levelled(image, scale, tilt(quads) + self.vertical * np.pi / 2)
+        self._contrast = _against_paper(grey, self.em)
+        self._full = _contrast_of_text(self._contrast, self.boxes_of(quads))
+        self.mask: Array = (self._contrast > max(FAINTEST, STROKE * self._full)).view(np.uint8)
+        stats = cv2.connectedComponentsWithStats(self.mask)[2][1:]
+        stats = stats[stats[:, cv2.CC_STAT_AREA] > self.em**2 / 200]  # less the dust
+        self.boxes = _boxes(stats)
+        self.areas = stats[:, cv2.CC_STAT_AREA]
+        self.widths, self.heights = stats[:, 2], stats[:, 3]
+        self.xs, self.ys = ((self.boxes[:, :2] + self.boxes[:, 2:]) / 2).T
+        self._downwards = np.argsort(self.ys)
+        self._levels = self.ys[self._downwards]
+
+    def from_page(self, points: Array) -> Array:
+        return np.asarray(points @ self._matrix[:, :2].T + self._matrix[:, 2])
+
+    def to_page(self, points: Array) -> Array:
+        return np.asarray((points - self._matrix[:, 2]) @ np.linalg.inv(self._matrix[:, :2]).T)
+
+    def boxes_of(self, quads: Array) -> Array:
+        """Through the middles of the edges, which hardly move when one line is askew."""
+        level = self.from_page(quads)
+        return bounds((level + np.roll(level, 1, axis=-2)) / 2)
+
+    def quad_of(self, box: Array) -> Array:
+        return np.roll(self.to_page(corners(*box)), int(self.vertical), axis=0)
+
+    def within(self, left: float, top: float, right: float, bottom: float) -> Array:
+        """The indices of the marks whose centres lie in a box, from the left."""
+        near = self._downwards[slice(*np.searchsorted(self._levels, (top, bottom)))]
+        near = near[(left <= self.xs[near]) & (self.xs[near] <= right)]
+        return np.asarray(near[np.argsort(self.boxes[near, 0])])
+
+    def glyphs(self, box: Array) -> Array:
+        """The marks in a line's box, less the rules and frames that pass through it."""
+        marks, thickness = self.within(*box), box[3] - box[1]
+        ruled = (self.widths[marks] > 2 * thickness) & (self.heights[marks] < thickness / 4)
+        return np.asarray(marks[~ruled & (self.heights[marks] < 1.2 * thickness)])
+
+    def hull(self, marks: Array) -> Array:
+        return bounds(self.boxes[marks].reshape(-1, 2))
+
+    def window(self, left: float, top: float, right: float, bottom: float) -> Array:
+        rows = slice(max(0, round(top)), max(0, round(bottom)))
+        return self.mask[rows, max(0, round(left)) : max(0, round(right))]
+
+
+def runs(boxes: Array, gap: float) -> list[Array]:
+    """The indices of boxes that are given from the left, in groups that such gaps part."""
+    gaps = boxes[1:, 0] - np.maximum.accumulate(boxes[:-1, 2])
+    return np.split(np.arange(len(boxes)), np.flatnonzero(gaps >= gap) + 1) if len(boxes) else []
+
+
+def _boxes(stats: Array) -> Array:
+    return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]).astype(float)
+
+
+def _type_size(quads: Array) -> float:
+    """That which most of the characters are in."""
+    thickness, length = np.sort(sides(quads), axis=0)
+    order = np.argsort(thickness)
+    counts = np.cumsum((length / np.maximum(thickness, 1))[order])
+    middle = order[np.searchsorted(counts, counts[-1:] / 2)]
+    return TYPE_SHARE * float(thickness[middle].sum())
+
+
+def _levelled(image: Array, scale: float, angle: float) -> tuple[Array, Array]:
+    """In grey, with the affine matrix that takes the image's points there."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    size = np.array(grey.shape[::-1])
+    scaled = np.maximum(1, np.rint(size * scale)).astype(int)
+    shrinking = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+    grey = cv2.resize(grey, scaled.tolist(), interpolation=shrinking)
+    matrix: Array = np.eye(2, 3)
+    if abs(angle) * max(scaled) > 1:
+        matrix = cv2.getRotationMatrix2D((0, 0), np.degrees(angle), 1)
+        extent = bounds(corners(0, 0, *scaled) @ matrix[:, :2].T)
+        matrix[:, 2] = -extent[:2]
+        turned = np.ceil(extent[2:] - extent[:2]).astype(int).tolist()
+        grey = cv2.warpAffine(grey, matrix, turned, borderValue=(float(np.median(grey[::8, ::8])),))
+    return grey, matrix * (*(scaled / size), 1)
+
+
+def _against_paper(grey: Array, em: float) -> Array:
+    """How far each pixel is from the paper around it, lighter or darker, over its brightness."""
+    step = max(1, round(em / 3))
+    paper = cv2.resize(cv2.medianBlur(grey[::step, ::step].copy(), 11), grey.shape[::-1])
+    light = cv2.max(paper, grey).clip(80, None)
+    return cv2.divide(cv2.absdiff(grey, paper), light, scale=255)
+
+
+def _contrast_of_text(contrast: Array, boxes: Array) -> float:
+    longest = boxes[np.argsort(boxes[:, 0] - boxes[:, 2])[:15]].clip(0).astype(int)
+    lines = [contrast[top:bottom:2, left:right:3] for left, top, right, bottom in longest]
+    darkest = [np.quantile(line, 0.97) for line in lines if line.size]
+    return float(np.median(darkest) if darkest else contrast.max())
