@@ -43,7 +43,8 @@ def test_sound_readers_give_the_known_answer_and_name_their_devices():
     model = loaded(CpuReaders, paddle.models())
     assert model.known_answer() == "structure read 10 drawn lines; ocr read 10 drawn lines"
     assert model.network_devices() == dict.fromkeys(paddle.NAMES, "cpu")
-    assert model.load_warnings() == []
+    (warning,) = model.load_warnings()
+    assert warning.startswith("It reads without PP-FormulaNet_plus-S.")
 
 
 @pytest.mark.parametrize(

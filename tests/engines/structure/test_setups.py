@@ -85,7 +85,8 @@ def test_auto_is_no_choice():
 
 def test_nothing_is_claimed_for_what_the_folder_lacks():
     (only,) = on_gpu(models_dir=paddle.models()).gpu_setups()
-    assert (only.memory_mb, only.left_out) == (on_gpu(profile="light").gpu_memory_mb, None)
+    held = on_gpu(profile="light", formulas=False)
+    assert (only.memory_mb, only.left_out) == (held.gpu_memory_mb, None)
 
 
 def test_the_method_gives_paddleocr_s_own_measurement():
