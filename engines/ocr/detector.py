@@ -13,6 +13,7 @@ import numpy as np
 from engines.model import Job
 from engines.ocr.outlines import Outlines, outlines_of
 from engines.ocr.quads import sides
+from engines.ocr.scaling import scaled
 from engines.paddlekit.network import Network
 from engines.paddlekit.parallel import side_by_side
 from spillgate.result import Array
@@ -55,10 +56,8 @@ class Detector:
         return again if len(again.quads) else found
 
     def _look(self, job: Job, image: Array, scale: float) -> Outlines:
-        size = np.array(image.shape[1::-1])
-        scaled = np.maximum(1, np.rint(size * scale)).astype(int)
-        shrinking = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-        paper = _on_paper(cv2.resize(image, scaled.tolist(), interpolation=shrinking))
+        picture = scaled(image, scale)
+        paper = _on_paper(picture)
         marks = np.zeros(paper.shape[:2], np.uint8)
 
         def mark(tile: tuple[tuple[slice, slice], tuple[slice, slice]]) -> None:
@@ -72,7 +71,7 @@ class Detector:
         tiles = product(_spans(paper.shape[0]), _spans(paper.shape[1]))
         side_by_side(job, mark, tiles, 1 if self._network.on_gpu else TILES_AT_ONCE)
         quads, spines, thickness = outlines_of(marks)
-        growth = size / scaled
+        growth = np.divide(image.shape[1::-1], picture.shape[1::-1])
         return Outlines((quads - MARGIN) * growth, (spines - MARGIN) * growth, thickness / scale)
 
     def _mark(self, tile: Array) -> Array:

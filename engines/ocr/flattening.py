@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from engines.ocr.quads import corners, levelling
 from spillgate.result import Array
 
 BENT = 0.3  # in its own thicknesses, how far from the page's slope a bent line strays
@@ -50,8 +51,7 @@ def fit(spines: Array, thickness: Array, size: tuple[int, int]) -> Flattening | 
     if not len(spines):
         return None
     chords = spines[:, -1] - spines[:, 0]
-    angle = np.median(np.arctan(chords[:, 1] / chords[:, 0]))
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    turn = levelling(np.median(np.arctan(chords[:, 1] / chords[:, 0])))
     level, lengths = spines @ turn, np.abs(chords[:, 0])
 
     def bent(heights: Array) -> float:
@@ -69,7 +69,7 @@ def fit(spines: Array, thickness: Array, size: tuple[int, int]) -> Flattening | 
 
     if bent(flat_height(level)) > before / 2:  # each goes its own way, as on a map or a poster
         return None
-    page = np.array([(0, 0), (size[0], 0), size, (0, size[1])]) @ turn
+    page = corners(0, 0, *size) @ turn
     xs, ys = (np.arange(at.min() + STEP / 2, at.max(), STEP) for at in page.T)
     heights = flat_height(np.stack(np.meshgrid(xs, ys), axis=-1))
     if (np.diff(heights, axis=0) < STEP / 3).any():  # it would fold the page

@@ -12,23 +12,28 @@ TALL = 7  # the spaces of justified text seldom line up so far
 COLUMN = 9  # wider than half of a line of Chinese verse, whose commas do line up
 
 
-def cut(ink: Ink, quads: Array) -> list[list[Array]]:
+def cut(image: Array, quads: Array) -> list[list[Array]]:
     """The parts of each outline."""
+    if not len(quads):
+        return []
+    ink = Ink(image, quads)
     boxes = ink.boxes_of(quads)
-    parts = []
-    for quad, box in zip(quads, boxes, strict=True):
-        places = _crossings(ink, box, boxes) if box[2] - box[0] > COLUMN * ink.em else []
-        shares = ((np.array([box[0], *places, box[2]]) - box[0]) / (box[2] - box[0])).reshape(-1, 2)
-        pieces = [part_of(quad, start, stop, ink.vertical) for start, stop in shares]
-        parts.append(pieces if places else [quad])
-    return parts
+    return [_parts(ink, quad, box, boxes) for quad, box in zip(quads, boxes, strict=True)]
+
+
+def _parts(ink: Ink, quad: Array, box: Array, boxes: Array) -> list[Array]:
+    if not (places := _crossings(ink, box, boxes)):
+        return [quad]
+    shares = (np.array([box[0], *places, box[2]]) - box[0]) / (box[2] - box[0])
+    return [part_of(quad, start, stop, ink.vertical) for start, stop in shares.reshape(-1, 2)]
 
 
 def _crossings(ink: Ink, box: Array, boxes: Array) -> list[float]:
     """Where the line should stop and start again."""
-    marks, em, level = ink.boxes[ink.glyphs(box)], ink.em, (box[1] + box[3]) / 2
-    if not 0.6 * em < box[3] - box[1] < 2 * em:
+    em, level = ink.em, (box[1] + box[3]) / 2
+    if not (box[2] - box[0] > COLUMN * em and 0.6 * em < box[3] - box[1] < 2 * em):
         return []
+    marks = ink.boxes[ink.glyphs(box)]
     gaps = []
     for run in runs(marks, NARROWEST * em)[1:]:
         left, right = marks[: run[0], 2].max(), marks[run[0], 0]

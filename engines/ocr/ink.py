@@ -8,7 +8,8 @@ import math
 import cv2
 import numpy as np
 
-from engines.ocr.quads import bounds, corners, run_downwards, sides, tilt
+from engines.ocr.quads import bounds, corners, middle_bounds, run_downwards, sides, tilt
+from engines.ocr.scaling import scaled
 from spillgate.documents.rows import TYPE_SHARE
 from spillgate.result import Array
 
@@ -23,36 +24,25 @@ class Ink:
 
     def __init__(self, image: Array, quads: Array) -> None:
         height, width = image.shape[:2]
-        em = _type_size(quads) or min(min(height, width) / 2, max(height, width) / 70)
+        em = _type_size(quads)
         scale = min(EM / em, 2, math.sqrt(MOST_PIXELS / height / width), LONGEST / (height + width))
-        self.em, self.scale = em * scale, scale
+        self.em = em * scale
         self.vertical = run_downwards(quads)
         grey, self._matrix = _levelled(image, scale, tilt(quads) + self.vertical * np.pi / 2)
-        self._contrast = _against_paper(grey, self.em)
-        self._full = _contrast_of_text(self._contrast, self.boxes_of(quads))
-        self.mask: Array = (self._contrast > max(FAINTEST, STROKE * self._full)).view(np.uint8)
+        contrast = _against_paper(grey, self.em)
+        full = _contrast_of_text(contrast, self.boxes_of(quads))
+        self.mask: Array = (contrast > max(FAINTEST, STROKE * full)).view(np.uint8)
         stats = cv2.connectedComponentsWithStats(self.mask)[2][1:]
         stats = stats[stats[:, cv2.CC_STAT_AREA] > self.em**2 / 200]  # less the dust
         self.boxes = _boxes(stats)
-        self.areas = stats[:, cv2.CC_STAT_AREA]
         self.widths, self.heights = stats[:, 2], stats[:, 3]
         self.xs, self.ys = ((self.boxes[:, :2] + self.boxes[:, 2:]) / 2).T
         self._downwards = np.argsort(self.ys)
         self._levels = self.ys[self._downwards]
 
-    def from_page(self, points: Array) -> Array:
-        return np.asarray(points @ self._matrix[:, :2].T + self._matrix[:, 2])
-
-    def to_page(self, points: Array) -> Array:
-        return np.asarray((points - self._matrix[:, 2]) @ np.linalg.inv(self._matrix[:, :2]).T)
-
     def boxes_of(self, quads: Array) -> Array:
-        """Through the middles of the edges, which hardly move when one line is askew."""
-        level = self.from_page(quads)
-        return bounds((level + np.roll(level, 1, axis=-2)) / 2)
-
-    def quad_of(self, box: Array) -> Array:
-        return np.roll(self.to_page(corners(*box)), int(self.vertical), axis=0)
+        """Where outlines on the page lie here."""
+        return middle_bounds(quads @ self._matrix[:, :2].T + self._matrix[:, 2])
 
     def within(self, left: float, top: float, right: float, bottom: float) -> Array:
         """The indices of the marks whose centres lie in a box, from the left."""
@@ -65,9 +55,6 @@ class Ink:
         marks, thickness = self.within(*box), box[3] - box[1]
         ruled = (self.widths[marks] > 2 * thickness) & (self.heights[marks] < thickness / 4)
         return np.asarray(marks[~ruled & (self.heights[marks] < 1.2 * thickness)])
-
-    def hull(self, marks: Array) -> Array:
-        return bounds(self.boxes[marks].reshape(-1, 2))
 
     def window(self, left: float, top: float, right: float, bottom: float) -> Array:
         rows = slice(max(0, round(top)), max(0, round(bottom)))
@@ -89,25 +76,21 @@ def _type_size(quads: Array) -> float:
     thickness, length = np.sort(sides(quads), axis=0)
     order = np.argsort(thickness)
     counts = np.cumsum((length / np.maximum(thickness, 1))[order])
-    middle = order[np.searchsorted(counts, counts[-1:] / 2)]
-    return TYPE_SHARE * float(thickness[middle].sum())
+    return TYPE_SHARE * float(thickness[order[np.searchsorted(counts, counts[-1] / 2)]])
 
 
 def _levelled(image: Array, scale: float, angle: float) -> tuple[Array, Array]:
     """In grey, with the affine matrix that takes the image's points there."""
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    size = np.array(grey.shape[::-1])
-    scaled = np.maximum(1, np.rint(size * scale)).astype(int)
-    shrinking = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-    grey = cv2.resize(grey, scaled.tolist(), interpolation=shrinking)
+    grey = scaled(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), scale)
+    height, width = grey.shape
     matrix: Array = np.eye(2, 3)
-    if abs(angle) * max(scaled) > 1:
+    if abs(angle) * max(width, height) > 1:
         matrix = cv2.getRotationMatrix2D((0, 0), np.degrees(angle), 1)
-        extent = bounds(corners(0, 0, *scaled) @ matrix[:, :2].T)
+        extent = bounds(corners(0, 0, width, height) @ matrix[:, :2].T)
         matrix[:, 2] = -extent[:2]
         turned = np.ceil(extent[2:] - extent[:2]).astype(int).tolist()
         grey = cv2.warpAffine(grey, matrix, turned, borderValue=(float(np.median(grey[::8, ::8])),))
-    return grey, matrix * (*(scaled / size), 1)
+    return grey, matrix * (width / image.shape[1], height / image.shape[0], 1)
 
 
 def _against_paper(grey: Array, em: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from spillgate.documents.page import BBox, Line, Span
 from spillgate.result import Array
 
-if TYPE_CHECKING:  # it imports OpenCV
+if TYPE_CHECKING:  # it imports OpenCV, and this module
     from engines.ocr.flattening import Flattening
 
 TALL = 1.5  # an outline this much higher than wide holds a line that runs downwards
@@ -43,15 +43,18 @@ def bounds(quads: Array) -> Array:
     return np.concatenate([quads.min(axis=-2), quads.max(axis=-2)], axis=-1)
 
 
+def middle_bounds(quads: Array) -> Array:
+    """Of the middles of the edges, which unlike the corners hardly move when a line is askew."""
+    return bounds((quads + np.roll(quads, 1, axis=-2)) / 2)
+
+
 def corners(left: float, top: float, right: float, bottom: float) -> Array:
     return np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
 
 
 def divided(quad: Array, count: int) -> list[Array]:
     """An outline as `count` equal ones, from its left to its right."""
-    step = (quad[1] - quad[0]) / count
-    first = np.array([quad[0], quad[0] + step, quad[3] + step, quad[3]])
-    return [first + n * step for n in range(count)]
+    return [part_of(quad, n / count, (n + 1) / count) for n in range(count)]
 
 
 def part_of(quad: Array, start: float, stop: float, downwards: bool = False) -> Array:
@@ -86,6 +89,12 @@ def tilt(quads: Array) -> float:
     angles = np.arctan2(top[:, 1], top[:, 0])
     order = np.argsort(angles)
     return float(angles[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
+
+
+def levelling(angle: float) -> Array:
+    """The matrix by which points are multiplied to make lines of this slope level."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.array([[cos, -sin], [sin, cos]])
 
 
 @dataclass(frozen=True)
@@ -124,10 +133,11 @@ class Frame:
 
     def lines(self, lines: Sequence[TextLine]) -> list[Line]:
         quads = quads_of(lines)
-        boxes, polygons = self._bounds(quads).tolist(), self.to_upload(quads).tolist()
+        polygons = self.to_upload(quads)
+        boxes = self._bounds(quads) if self.flattening else bounds(polygons)
         return [
             {"text": one.text, "bbox": box, "polygon": quad, "confidence": round(one.confidence, 4)}
-            for one, box, quad in zip(lines, boxes, polygons, strict=True)
+            for one, box, quad in zip(lines, boxes.tolist(), polygons.tolist(), strict=True)
         ]
 
     def _bounds(self, outlines: Array) -> Array:

@@ -10,7 +10,15 @@ import numpy as np
 
 from engines.ocr.order.boxes import Box, as_lines, em_of
 from engines.ocr.order.cuts import arrange
-from engines.ocr.quads import TextLine, bounds, corners, run_downwards, sides, tilt
+from engines.ocr.quads import (
+    TextLine,
+    corners,
+    levelling,
+    middle_bounds,
+    run_downwards,
+    sides,
+    tilt,
+)
 from spillgate.documents import script
 from spillgate.result import Array
 
@@ -72,13 +80,11 @@ def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = N
     """The ink of each line, and any other outlines, on a level page whose text runs rightwards."""
     quads = np.array([line.quad for line in lines])
     angle = tilt(quads) + (np.pi / 2 if vertical else 0)
-    cos, sin = np.cos(angle), np.sin(angle)
     outlines = quads if others is None else np.concatenate([quads, others])
-    level = outlines @ np.array([[cos, -sin], [sin, cos]])
+    level = outlines @ levelling(angle)
     if not (text := _sample(lines)).isascii() and script.runs_leftwards(text):
         level[..., 0] *= -1
-    # The middles of the edges, unlike the corners, hardly move when one line is askew.
-    edges = bounds((level + np.roll(level, 1, axis=1)) / 2)
+    edges = middle_bounds(level)
     edges[: len(lines)] += PADDING * np.minimum(*sides(quads))[:, None] * (1, 1, -1, -1)
     traits = [_traits(line.text) for line in lines] + [(False, False)] * (len(edges) - len(lines))
     return [
