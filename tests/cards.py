@@ -5,6 +5,7 @@ variables under which child processes import it under that name.
 """
 
 import os
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,8 +87,9 @@ class Nvml:
 
 
 def environment(folder, *cards):
-    folder = Path(folder, "nvml")
-    folder.mkdir(exist_ok=True)
+    # A new folder each time: Python would take its cached bytecode for a file of the same size
+    # that was written in the same second.
+    folder = Path(tempfile.mkdtemp(prefix="nvml", dir=folder))
     become = f"\nimport sys\nsys.modules[__name__] = Nvml({cards!r})\n"
     (folder / "pynvml.py").write_text(Path(__file__).read_text() + become)
     paths = [str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]
