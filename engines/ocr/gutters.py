@@ -12,11 +12,8 @@ TALL = 7  # the spaces of justified text seldom line up so far
 COLUMN = 9  # wider than half of a line of Chinese verse, whose commas do line up
 
 
-def cut(image: Array, quads: Array) -> list[list[Array]]:
+def cut(ink: Ink, quads: Array) -> list[list[Array]]:
     """The parts of each outline."""
-    if not len(quads):
-        return []
-    ink = Ink(image, quads)
     boxes = ink.boxes_of(quads)
     return [_parts(ink, quad, box, boxes) for quad, box in zip(quads, boxes, strict=True)]
 

@@ -24,25 +24,35 @@ class Ink:
 
     def __init__(self, image: Array, quads: Array) -> None:
         height, width = image.shape[:2]
-        em = _type_size(quads)
+        em = _type_size(quads) or min(min(height, width) / 2, max(height, width) / 70)
         scale = min(EM / em, 2, math.sqrt(MOST_PIXELS / height / width), LONGEST / (height + width))
         self.em = em * scale
         self.vertical = run_downwards(quads)
         grey, self._matrix = _levelled(image, scale, tilt(quads) + self.vertical * np.pi / 2)
-        contrast = _against_paper(grey, self.em)
-        full = _contrast_of_text(contrast, self.boxes_of(quads))
-        self.mask: Array = (contrast > max(FAINTEST, STROKE * full)).view(np.uint8)
+        self.contrast = _against_paper(grey, self.em)
+        self.full = _contrast_of_text(self.contrast, self.boxes_of(quads))
+        self.mask: Array = (self.contrast > max(FAINTEST, STROKE * self.full)).view(np.uint8)
         stats = cv2.connectedComponentsWithStats(self.mask)[2][1:]
         stats = stats[stats[:, cv2.CC_STAT_AREA] > self.em**2 / 200]  # less the dust
-        self.boxes = _boxes(stats)
+        self.boxes, self.areas = _boxes(stats), stats[:, cv2.CC_STAT_AREA]
         self.widths, self.heights = stats[:, 2], stats[:, 3]
         self.xs, self.ys = ((self.boxes[:, :2] + self.boxes[:, 2:]) / 2).T
         self._downwards = np.argsort(self.ys)
         self._levels = self.ys[self._downwards]
 
+    def from_page(self, points: Array) -> Array:
+        return np.asarray(points @ self._matrix[:, :2].T + self._matrix[:, 2])
+
+    def to_page(self, points: Array) -> Array:
+        return np.asarray((points - self._matrix[:, 2]) @ np.linalg.inv(self._matrix[:, :2]).T)
+
     def boxes_of(self, quads: Array) -> Array:
         """Where outlines on the page lie here."""
-        return middle_bounds(quads @ self._matrix[:, :2].T + self._matrix[:, 2])
+        return middle_bounds(self.from_page(quads))
+
+    def quad_of(self, box: Array) -> Array:
+        """Where a box here lies on the page."""
+        return np.roll(self.to_page(corners(*box)), int(self.vertical), axis=0)
 
     def within(self, left: float, top: float, right: float, bottom: float) -> Array:
         """The indices of the marks whose centres lie in a box, from the left."""
@@ -55,6 +65,9 @@ class Ink:
         marks, thickness = self.within(*box), box[3] - box[1]
         ruled = (self.widths[marks] > 2 * thickness) & (self.heights[marks] < thickness / 4)
         return np.asarray(marks[~ruled & (self.heights[marks] < 1.2 * thickness)])
+
+    def hull(self, marks: Array) -> Array:
+        return bounds(self.boxes[marks].reshape(-1, 2))
 
     def window(self, left: float, top: float, right: float, bottom: float) -> Array:
         rows = slice(max(0, round(top)), max(0, round(bottom)))
@@ -72,11 +85,12 @@ def _boxes(stats: Array) -> Array:
 
 
 def _type_size(quads: Array) -> float:
-    """That which most of the characters are in."""
+    """That which most of the characters are in, or 0 if there are none."""
     thickness, length = np.sort(sides(quads), axis=0)
     order = np.argsort(thickness)
     counts = np.cumsum((length / np.maximum(thickness, 1))[order])
-    return TYPE_SHARE * float(thickness[order[np.searchsorted(counts, counts[-1] / 2)]])
+    middle = order[np.searchsorted(counts, counts[-1:] / 2)]
+    return TYPE_SHARE * float(thickness[middle].sum())
 
 
 def _levelled(image: Array, scale: float, angle: float) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from engines.model import Job
 from engines.ocr import flattening, gutters, lattice, order
 from engines.ocr.detector import Detector
+from engines.ocr.ink import Ink
 from engines.ocr.options import TextOptions, TextWeights
 from engines.ocr.orientation import Orientation, witnesses
 from engines.ocr.quads import TALL, Frame, TextLine, sides
@@ -31,6 +33,10 @@ class Upright:
     frame: Frame
     quads: Array
     known: dict[int, TextLine]
+
+    @cached_property
+    def ink(self) -> Ink:
+        return Ink(self.image, self.quads)
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,7 @@ class Reader:
         return Upright(image, Frame(width, height, 0, flat), quads, known)
 
     def read(self, job: Job, page: Upright, direction: Direction) -> Reading:
-        parts = gutters.cut(page.image, page.quads)
+        parts = gutters.cut(page.ink, page.quads)
         known = {n: line for n, line in page.known.items() if len(parts[n]) == 1}
         rest = [quad for n, own in enumerate(parts) if n not in known for quad in own]
         quads = np.reshape(rest, (-1, 4, 2))

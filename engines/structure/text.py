@@ -11,6 +11,7 @@ import numpy as np
 
 from engines.model import Job
 from engines.ocr import gutters
+from engines.ocr.ink import Ink
 from engines.ocr.reader import Reader
 from engines.ocr.recognizer import GPU_BATCH
 from engines.ocr.strips import to_height
@@ -28,7 +29,7 @@ class TextSteps:
         for image in images:
             page = np.ascontiguousarray(image[..., ::-1])
             quads = self._reader.detector.find(self.job, page)
-            parts = [quad for own in gutters.cut(page, quads) for quad in own]
+            parts = [quad for own in gutters.cut(Ink(page, quads), quads) for quad in own]
             quads = np.reshape(parts, (-1, 4, 2))
             yield {"dt_polys": np.rint(quads).clip(0, image.shape[1::-1]).astype(np.int32)}
 

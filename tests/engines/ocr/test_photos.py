@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from engines.model import Job
 from engines.ocr import gutters
+from engines.ocr.ink import Ink
 from engines.ocr.quads import bounds, corners
 from tests.pages import bend, blank, font, shade, write
 
@@ -117,6 +118,6 @@ def test_outlines_are_cut_at_a_gutter_and_never_at_wide_spaces(columns, seed):
         justify(image, at, prose(10 * seed + n, 12, width, face), width, face)
     right, tops = 40 + columns * (width + size) - size, 40 + 1.4 * size * np.arange(12)
     quads = np.array([corners(36, top, right + 4, top + 1.3 * size) for top in tops])
-    for parts in gutters.cut(np.asarray(image), quads):
+    for parts in gutters.cut(Ink(np.asarray(image), quads), quads):
         expected = 40 + (width + size) * np.arange(columns)
         assert bounds(np.array(parts))[:, 0] == pytest.approx(expected, abs=size / 2)
