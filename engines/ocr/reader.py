@@ -41,10 +41,11 @@ class Upright:
 
 @dataclass(frozen=True)
 class Reading:
-    """The lines of an upright page, in reading order."""
+    """The lines of an upright page, in reading order, and outlines of what was not read."""
 
     lines: list[TextLine]
     vertical: bool
+    unread: Sequence[Array] = ()
 
     @classmethod
     def of(cls, lines: Sequence[TextLine], direction: Direction) -> "Reading":

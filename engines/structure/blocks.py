@@ -1,8 +1,9 @@
 """Put a page's areas in order, with the text that the layout model missed, and write them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from engines.ocr.quads import Frame, corners
+from engines.ocr.quads import Frame, bounds, corners
 from engines.ocr.reader import Reading
 from engines.structure import markdown
 from engines.structure.areas import Area, claim, covered
@@ -25,6 +26,13 @@ def arrange(areas: Sequence[Area], reading: Reading, keep_order: bool) -> list[A
     for area in loose:
         placed.insert(_place(area, placed, reading.vertical), area)
     return placed
+
+
+def account(reading: Reading, areas: Sequence[Area]) -> Reading:
+    """Seals and formulas have their own readers, and their own warnings."""
+    boxes = [area.box for area in areas if area.type in ("seal", "formula")]
+    unread = [q for q in reading.unread if all(covered(bounds(q), box) < 0.6 for box in boxes)]
+    return replace(reading, unread=unread)
 
 
 def add(page: Page, areas: Sequence[Area], frame: Frame, with_regions: bool) -> None:
