@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engines.model import Job
-from engines.ocr.reader import Reader, Reading
+from engines.ocr.reader import Reader
 from engines.structure import blocks, grid
 from engines.structure.areas import Area
 from engines.structure.formulas import FormulaReader
@@ -55,7 +55,8 @@ class Parser:
         for area in areas:
             area.content = area.content or _plain(area, reading.vertical)
         lines = [line for area in areas for line in area.lines]
-        result = Reading(lines, reading.vertical).page(page.frame, self.model, warnings)
+        reading = blocks.account(reading, areas)
+        result = replace(reading, lines=lines).page(page.frame, self.model, warnings)
         blocks.add(result, areas, page.frame, with_regions=job.params.level == "max")
         return result
 
