@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from engines.ocr.quads import TextLine, bounds
+from engines.ocr.quads import TextLine, bounds, quads_of
 from spillgate.documents.page import BlockType
 from spillgate.result import Array
 
@@ -52,6 +52,10 @@ class Area:
         return float(np.prod(self.box[2:] - self.box[:2]))
 
 
+def around(lines: list[TextLine], label: str = "text") -> Area:
+    return Area(label, bounds(np.concatenate(quads_of(lines))), lines)
+
+
 def covered(inner: Array, outer: Array) -> Array:
     """The share of each inner box that lies in each outer one; the two broadcast."""
     sides = np.minimum(inner[..., 2:], outer[..., 2:]) - np.maximum(inner[..., :2], outer[..., :2])
@@ -77,11 +81,15 @@ def distinct(areas: Sequence[Area]) -> list[Area]:
 
 
 def claim(areas: Sequence[Area], lines: Sequence[TextLine]) -> list[TextLine]:
-    """Give each line to the smallest area that holds most of it. Return those that none holds."""
-    by_size = sorted(areas, key=lambda area: area.size)
+    """Give each line to the smallest area that holds most of it. Return those that none holds.
+
+    An area that has lines already keeps those, and gets no others.
+    """
+    held = {line for area in areas for line in area.lines}
+    by_size = sorted((area for area in areas if not area.lines), key=lambda area: area.size)
     boxes = np.array([area.box for area in by_size]).reshape(-1, 4)
     missed: list[TextLine] = []
-    for line in lines:
+    for line in (line for line in lines if line not in held):
         holders = (by_size[n] for n in np.flatnonzero(covered(bounds(line.quad), boxes) >= 0.5))
         home = next((area for area in holders if _may_hold(area, line)), None)
         (home.lines if home else missed).append(line)

@@ -1,6 +1,7 @@
 """Run lines together into text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from engines.ocr.order.boxes import Box, em_of, hull
 from engines.ocr.quads import TextLine, bounds
 from engines.structure.areas import Area
 from spillgate.documents import script
+from spillgate.documents.hyphens import Vocabulary
+from spillgate.documents.rows import Row
 
 
 def paragraphs(lines: Sequence[TextLine], vertical: bool) -> list[Area]:
@@ -29,6 +32,20 @@ def _follows(last: Box, box: Box) -> bool:
     return large < 1.5 * small and (beside or below)
 
 
+def write(area: Area, lines: Sequence[TextLine], vertical: bool) -> None:
+    """Give an area the text of these lines, with each formula between dollar signs."""
+    written = [_with_latex(line) if line.formulas else line for line in lines]
+    area.content = written[0].text if len(written) == 1 else text_of(written, vertical)
+    area.latex = [span["latex"] for line in lines for span in line.formulas]
+
+
+def _with_latex(line: TextLine) -> TextLine:
+    text = line.text
+    for span in reversed(line.formulas):
+        text = f"{text[: span['start']]}${span['latex']}${text[span['end'] :]}"
+    return replace(line, text=text)
+
+
 def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
     """The text of lines in reading order. Only a line that was ended early keeps its break."""
     lines = [line for line in lines if line.text.strip()]
@@ -36,7 +53,7 @@ def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
         return ""
     boxes = order.boxes_of(lines, vertical)
     em, margin = em_of(boxes), hull(boxes).right
-    text = lines[0].text
+    text, words = lines[0].text, Vocabulary([Row(line.text, 0, 0, 0, 0, 1) for line in lines])
     for last, box, line in zip(boxes, boxes[1:], lines[1:], strict=False):
         word = 1 if script.is_ideographic(line.text) else len(line.text.split()[0])
         if abs(box.middle - last.middle) < em / 2:
@@ -44,7 +61,7 @@ def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
         elif margin - last.right > box.width * word / len(line.text) + 2 * em:
             text += f"\n{line.text}"
         elif text[-1] == "-" and text[-2:-1].islower() and line.text[0].islower():
-            text = text[:-1] + line.text
+            text = text[:-1] + words.joint(text, line.text) + line.text
         else:
             text = script.join([text, line.text])
     return text

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engines.model import Job
+from engines.ocr import order
+from engines.ocr.order.boxes import rows
 from engines.ocr.reader import Reader
-from engines.structure import blocks, grid
-from engines.structure.areas import Area
+from engines.structure import blocks
+from engines.structure.areas import Area, around
 from engines.structure.formulas import FormulaReader
 from engines.structure.full import Full
+from engines.structure.geometry.fields import with_whole_rows
+from engines.structure.geometry.overruling import overrule
 from engines.structure.light import Light
-from engines.structure.paragraphs import text_of
+from engines.structure.paragraphs import text_of, write
 from engines.structure.seals import SealReader
-from engines.structure.tables import TableReader, rows_of
+from engines.structure.tables import TableReader
 from spillgate.documents.page import Page
 from spillgate.result import Array
 
@@ -39,21 +43,21 @@ class Parser:
     def parse(self, job: Job, image: Array) -> Page:
         page = self.reader.set_upright(job, image)
         found, reading = self.profile.parse(job, page)
+        found, reading = overrule(job, page, found, reading, self.reader.recognizer, self.tables)
         for area in found:
             if area.type == "seal" and self.seals:
                 job.check()
                 area.content = self.seals.read(job, page.image, area.box)
         ours = reading.vertical or job.params.direction != "auto"
         areas = blocks.arrange(found, reading, self.profile.orders_blocks and not ours)
-        for area in areas:
-            if area.type == "table" and area.content is None and self.tables:
-                job.check()
-                area.content = self.tables.read(job, page.image, area)
+        areas = with_whole_rows(areas, reading)
         if self.formulas:
             self.formulas.read(job, page.image, areas)
         warnings = [*self.warnings, *_unread([a for a in found if a.lines or a.type != "table"])]
+        areas = [part for area in areas for part in _as_rows(area)]
         for area in areas:
-            area.content = area.content or _plain(area, reading.vertical)
+            if not area.content:
+                _write(area, reading.vertical)
         lines = [line for area in areas for line in area.lines]
         reading = blocks.account(reading, areas)
         result = replace(reading, lines=lines).page(page.frame, self.model, warnings)
@@ -68,9 +72,18 @@ def _unread(areas: Sequence[Area]) -> list[str]:
     return [f"{lack}: {counts[label]}" for label, lack in _UNREAD.items() if counts[label]]
 
 
-def _plain(area: Area, vertical: bool) -> str:
-    if area.type == "table":
-        return grid.to_html(grid.from_rows([one.text for one in row] for row in rows_of(area)))
+def _as_rows(area: Area) -> list[Area]:
+    """A table with no sure grid is a block of text for each row, so that it claims no columns."""
+    if area.type != "table" or area.content is not None:
+        return [area]
+    found = rows(order.boxes_of(area.lines, vertical=False))
+    return [around([area.lines[box.line] for box in row]) for row in found]
+
+
+def _write(area: Area, vertical: bool) -> None:
     if area.type in ("figure", "seal"):
-        return "\n".join(line.text for line in area.lines)
-    return text_of(area.lines, vertical)
+        area.content = "\n".join(line.text for line in area.lines)
+    elif area.type == "formula":  # no model read it, and `latex` would say that one had
+        area.content = text_of(area.lines, vertical)
+    else:
+        write(area, area.lines, vertical)

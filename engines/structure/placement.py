@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engines.ocr.quads import TextLine, bounds
+from engines.ocr.quads import TextLine, bounds, part_of
 from engines.structure.grid import Cell
 from spillgate.documents import script
 from spillgate.result import Array
@@ -18,23 +18,22 @@ from spillgate.result import Array
 
 def place(
     cells: Sequence[Cell], boxes: Array, rows: Sequence[Sequence[TextLine]]
-) -> tuple[list[Cell], dict[Cell, Array]]:
-    """The cells with their text, and where to look for that of the cells that got none."""
+) -> tuple[list[Cell], dict[Cell, list[TextLine]]]:
+    """The cells with their text, and the lines, or parts of lines, that each one got."""
     across = _extents([cell.columns for cell in cells], boxes[:, 0::2])
     down = _extents([cell.rows for cell in cells], boxes[:, 1::2])
     levels = np.array([np.median([bounds(line.quad)[1::2] for line in row], 0) for row in rows])
     homes = _match(levels.mean(axis=1), down)
     cells, homes = _with_lost_rows(cells, homes, levels.mean(axis=1), [len(row) for row in rows])
-    empty = {}
-    for row, (top, bottom), home in zip(rows, levels, homes, strict=True):
+    held: dict[Cell, list[TextLine]] = {}
+    for row, home in zip(rows, homes, strict=True):
         own = [cell for cell in cells if home in cell.rows] or cells
         spans = np.array([(across[c.columns[0], 0], across[c.columns[-1], 1]) for c in own])
         for line in row:
-            for n, text in _shares(line, spans):
-                own[n].text = script.join([own[n].text, text])
-        for cell, (left, right) in zip(own, spans, strict=True):
-            empty[cell] = np.array([left, top, right, bottom])
-    return cells, {cell: box for cell, box in empty.items() if not cell.text}
+            for n, part in _shares(line, spans):
+                own[n].text = script.join([own[n].text, part.text])
+                held.setdefault(own[n], []).append(part)
+    return cells, held
 
 
 def _with_lost_rows(
@@ -96,17 +95,19 @@ def _match(middles: Array, extents: Array) -> list[int]:
     return path[::-1]
 
 
-def _shares(line: TextLine, spans: Array) -> list[tuple[int, str]]:
+def _shares(line: TextLine, spans: Array) -> list[tuple[int, TextLine]]:
     """The cell of each part of a line: the detector runs close cells together."""
     left, _, right, _ = bounds(line.quad)
     overlap = np.minimum(spans[:, 1], right) - np.maximum(spans[:, 0], left)
     crossed = np.flatnonzero(overlap > 0.5 * (spans[:, 1] - spans[:, 0]))
     if len(crossed) < 2:
-        return [(int(overlap.argmax()), line.text)]
+        return [(int(overlap.argmax()), line)]
     shares = []
-    start, stop = (right, left) if script.runs_leftwards(line.text) else (left, right)
+    leftwards = script.runs_leftwards(line.text)
     for word in re.finditer(r"\S+", line.text):
-        x = start + (stop - start) * sum(word.span()) / 2 / len(line.text)
+        start, stop = sorted(abs(leftwards - n / len(line.text)) for n in word.span())
+        x = left + (right - left) * (start + stop) / 2
         beyond = np.maximum(spans[crossed, 0] - x, x - spans[crossed, 1])
-        shares.append((int(crossed[beyond.argmin()]), word[0]))
+        part = TextLine(part_of(line.quad, start, stop), word[0], line.confidence)
+        shares.append((int(crossed[beyond.argmin()]), part))
     return shares

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from statistics import median
 
 from engines.structure.grid import Cell
-from engines.tables.columns import Columns
+from engines.tables.columns import Columns, Divide
 from engines.tables.phrases import Line, Phrase
 from engines.tables.rows import rows_of
 from engines.tables.rulings import Rect, Rule, Rulings, clustered
@@ -26,6 +26,7 @@ class Grid:
     height: int
     width: int
     walled: bool  # rules part its columns
+    divides: list[Divide]  # what parts them
 
 
 def grid_of(lines: list[Line], box: Rect, rulings: Rulings) -> Grid | None:
@@ -45,7 +46,7 @@ def grid_of(lines: list[Line], box: Rect, rulings: Rulings) -> Grid | None:
     head = _heading_lines(lines, groups, right - left)
     pieces = pieces_of(lines, columns, levels, head)
     blocks = blocks_of(pieces, columns, levels, edges, head)
-    return _filled(rows_of(blocks, columns, levels, edges, em), columns.walled)
+    return _filled(rows_of(blocks, columns, levels, edges, em), columns)
 
 
 def _heading_lines(lines: list[Line], groups: list[list[Rule]], width: float) -> int:
@@ -72,10 +73,10 @@ def _heading_lines(lines: list[Line], groups: list[list[Rule]], width: float) ->
     return first_figures if grouped else int(len(lines[0].phrases) > 1)
 
 
-def _filled(placed: dict[Block, range], walled: bool) -> Grid:
+def _filled(placed: dict[Block, range], parts: Columns) -> Grid:
     """Gives each place one cell. Where two claim a place, the larger gives way."""
     used = sorted({c for block in placed for c in block.columns})
-    first = 0 if walled else used[0]
+    first = 0 if parts.walled else used[0]
     width = used[-1] + 1 - first
     height = max(rows.stop for rows in placed.values())
     owners: dict[tuple[int, int], Cell] = {}
@@ -106,7 +107,7 @@ def _filled(placed: dict[Block, range], walled: bool) -> Grid:
         owners.get((r, c)) or Cell(range(r, r + 1), range(c, c + 1))
         for r, c in product(range(height), range(width))
     )
-    return Grid(list(cells), phrases, height, width, walled)
+    return Grid(list(cells), phrases, height, width, parts.walled, parts.divides)
 
 
 def _measure(line: Phrase) -> tuple[int, int]:

@@ -4,15 +4,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from math import inf
 from statistics import median
 
 from engines.tables.cells import Grid
-from engines.tables.phrases import Phrase
+from engines.tables.phrases import Phrase, lines_of
 from engines.tables.rulings import Rect
 
 _MARK = r"[•▪◦‣·*–—\uf0b7\uf0a7-]|\(?(\d{1,3}|[a-zA-Z]|[ivx]+)[.):、．]|\[[\w+]{1,9}\]"
 _MARKER = re.compile(rf"{_MARK}|\d{{1,3}}(\.\d{{1,2}})*|[^\w\s]")
 _ITEM = re.compile(rf"({_MARK})\s*[^\d\s]|[A-H][.．、]")
+_CHOICE = re.compile(r"[(（]?(?P<letter>[A-DFGHJ])(?:(?P<point>[.．、)）])|(?![A-Za-z]))")
 _PAGE = re.compile(r"(?:.*\. ?\. ?|)\s*(\d{1,4}|[ivx]+)")
 _EQUATION_NUMBER = re.compile(r"\([A-Z]?[\d.]+[a-z]?\)")
 _RELATION = re.compile(r"[=≤≥≈≡⇒]")
@@ -23,16 +26,12 @@ Column = list[list[Phrase]]  # the lines of each cell that starts in it
 
 def is_table(grid: Grid, box: Rect, rules: int, pictures: Sequence[Rect]) -> bool:
     """`rules` counts the level rules that cross it: the fewer, the plainer the rest must be."""
-    columns: list[Column] = [[] for _ in range(grid.width)]
-    for cell in grid.cells:
-        if cell in grid.phrases:
-            columns[cell.columns.start].append(grid.phrases[cell])
-    columns = [column for column in columns if column]
+    if is_no_table(grid):
+        return False
+    columns = _columns(grid)
     in_row = Counter(r for cell in grid.phrases for r in cell.rows)
     rows = sum(count > 1 for count in in_row.values())
     filled = sum(len(c.rows) * len(c.columns) for c in grid.phrases) / (grid.height * grid.width)
-    if len(columns) < 2 or not rows or _is_running_text(columns, grid.walled and rows > 2):
-        return False
     if _is_drawn_on(box, pictures) and (filled < 0.7 or rows < 3):
         return False
     if grid.walled and rules > 1:
@@ -63,6 +62,46 @@ def is_table(grid: Grid, box: Rect, rules: int, pictures: Sequence[Rect]) -> boo
     if len(columns) == 2:
         return headed or (filled > 0.9 and _are_pairs(columns))
     return headed or (rows > 3 and filled > 0.7)
+
+
+def is_no_table(grid: Grid) -> bool:
+    """Whether it is plainly something else, whoever says that it is a table."""
+    columns = _columns(grid)
+    rows = sum(n > 1 for n in Counter(r for cell in grid.phrases for r in cell.rows).values())
+    if len(columns) < 2 or not rows or _is_running_text(columns, grid.walled and rows > 2):
+        return True
+    return _has_choices(grid)
+
+
+def _columns(grid: Grid) -> list[Column]:
+    columns: list[Column] = [[] for _ in range(grid.width)]
+    for cell in grid.cells:
+        if cell in grid.phrases:
+            columns[cell.columns.start].append(grid.phrases[cell])
+    return [column for column in columns if column]
+
+
+def _has_choices(grid: Grid) -> bool:
+    """Whether a question's lettered answers stand side by side, with no rule between them."""
+    phrases = (phrase for lines in grid.phrases.values() for phrase in lines)
+    rows: list[list[re.Match[str]]] = []
+    for line in lines_of(phrases):
+        words = [word for phrase in line.phrases for _, word in phrase.words]
+        edges = [-inf, *(word.box[2] for word in words)]
+        choices = [
+            (word.box[0], found)
+            for word, edge in zip(words, edges, strict=False)
+            if word.box[0] - edge > line.em / 2 and (found := _CHOICE.match(word.text))
+        ]
+        if len(choices) > 1 and not any(
+            choices[0][0] < d.x < choices[-1][0] and d.is_ruled_at(line.y) for d in grid.divides
+        ):
+            rows.append([found for _, found in choices])
+    # Bare letters in one row are headings.
+    questions = [row for row in rows if all(found["point"] for found in row)]
+    questions += [a + b for a, b in pairwise(rows)]
+    series = ("".join(sorted(found["letter"] for found in one)) for one in questions)
+    return any(letters in ("ABC", "ABCD", "FGHJ") for letters in series)
 
 
 def _are_pairs(columns: list[Column]) -> bool:

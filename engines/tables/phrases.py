@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple, Protocol
 from unicodedata import east_asian_width
 
+from engines.symbols import SCRIPTS
 from engines.tables.rulings import Rect, Rule, Rulings, between
 from spillgate.documents.script import in_reading_order, is_ideographic, join
 
@@ -23,10 +24,6 @@ _CAPTION = re.compile(
 )
 _CURRENCIES = frozenset("$€£¥")
 _BULLETS = frozenset("•▪◦‣\uf0b7\uf0a7")
-_SCRIPTS = {
-    "super": str.maketrans("0123456789+-−(),", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾,"),
-    "sub": str.maketrans("0123456789+-−(),", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎,"),
-}
 LEFT, MIDDLE = attrgetter("left"), attrgetter("y")
 
 
@@ -50,8 +47,8 @@ Placed = tuple[int, Word]  # with its place among the page's words
 
 def spelling(word: Word) -> str:
     """A cell has no styles, so a script is written in its own characters: 10³ is not 103."""
-    small = _SCRIPTS.get(getattr(word, "script", None) or "")
-    if small and all(ord(character) in small for character in word.text):
+    small = SCRIPTS.get(getattr(word, "script", None) or "")
+    if small and all(ord(one) in small and not one.isalpha() for one in word.text.replace(",", "")):
         return word.text.translate(small)
     return word.text
 

@@ -23,6 +23,7 @@ def ruled_areas(sheet: Sheet, rulings: Rulings, em: float) -> list[Area]:
         for run in _runs(stack, sheet, rulings, em):
             left, right = min(r.start for r in run), max(r.end for r in run)
             box = _along_uprights((left, run[0].at, right, run[-1].at), rulings, em)
+            box = _on_lined_paper(box, sheet, rulings, em)
             areas.append(Area(_with_open_rows(box, sheet, rulings, em), len(clustered(run, em))))
     return sorted(areas, key=lambda a: (a.box[0] - a.box[2]) * (a.box[3] - a.box[1]))
 
@@ -140,6 +141,19 @@ def _along_uprights(box: Rect, rulings: Rulings, em: float) -> Rect:
         if rule.end > top - 0.4 * em and rule.start < bottom:
             top = min(top, rule.start)
     return left, top, right, bottom
+
+
+def _on_lined_paper(box: Rect, sheet: Sheet, rulings: Rulings, em: float) -> Rect:
+    """There the level rules are the paper's, and only the uprights say where a table lies."""
+    left, top, right, bottom = box
+    walls = [r for r in rulings.inside(box, em).uprights if r.drawn and r.end - r.start > 3 * em]
+    walls = [r for r in walls if left + em < r.at < right - em]
+    if len(walls) < 3:
+        return box
+    start, end = max(top, min(r.start for r in walls)), min(bottom, max(r.end for r in walls))
+    if all(walls[0].at < p.x < walls[-1].at for p in sheet.across(left, start, right, end)):
+        return walls[0].at, start, walls[-1].at, end
+    return box
 
 
 def _with_open_rows(box: Rect, sheet: Sheet, rulings: Rulings, em: float) -> Rect:

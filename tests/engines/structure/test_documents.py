@@ -172,7 +172,7 @@ def test_what_no_model_read_is_kept_and_named_in_the_warnings():
     assert [block["type"] for block in page["blocks"]] == ["formula", "table", "figure"]
     assert page["blocks"][0]["content"].replace(" ", "") == "x=2y+1"
     assert page["blocks"][1]["content"] == TABLE[: TABLE.index("<tr><td>Pear")] + "</table>"
-    assert [warning.split()[0] for warning in page["warnings"]] == ["tables", "formulas", "charts"]
+    assert [warning.split()[0] for warning in page["warnings"]] == ["formulas", "charts"]
 
 
 def test_text_that_the_layout_model_missed_is_kept():

@@ -1,0 +1,61 @@
+"""Keep a form's or a receipt's label with its value, whatever areas the layout model drew."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from engines.ocr import order
+from engines.ocr.order.boxes import Box, em_of
+from engines.ocr.quads import TextLine
+from engines.ocr.reader import Reading
+from engines.structure.areas import Area, around
+
+# In ems.
+LABEL = 16  # the longest
+APART = 2  # a gap that parts a label from its value, and not one word from the next
+
+
+def with_whole_rows(areas: Sequence[Area], reading: Reading) -> list[Area]:
+    """Of areas that are in order and have their lines, those with each field in one of its own.
+
+    The order of the lines has already told rows from columns: a value follows its label.
+    """
+    if reading.vertical or not reading.lines:
+        return list(areas)
+    homes = {line: area for area in areas if _is_plain(area) for line in area.lines}
+    boxes = order.boxes_of(reading.lines, vertical=False)
+    em = em_of(boxes)
+    rows: list[list[Box]] = []
+    for box in (box for box in boxes if reading.lines[box.line] in homes):
+        if rows and _is_beside(rows[-1][-1], box):
+            rows[-1].append(box)
+        else:
+            rows.append([box])
+    fields: dict[TextLine, Area] = {}
+    for row in rows:
+        lines = [reading.lines[box.line] for box in row]
+        own = {homes[line] for line in lines}
+        if len(row) < 2 or row[0].width > LABEL * em or all(a.type != "text" for a in own):
+            continue
+        if len(own) > 1 or row[1].left - row[0].right > APART * em:
+            fields |= dict.fromkeys(lines, around(lines))
+    rank = {line: n for n, line in enumerate(reading.lines)}
+    whole: list[Area] = []
+    pending: list[Area] = []  # the parts of neighbouring areas that share rows
+    for area in areas:
+        if any(line in fields for line in area.lines):
+            for field, run in groupby(area.lines, fields.get):
+                pending.append(field or around(list(run), area.label))
+            continue
+        whole += [*sorted(dict.fromkeys(pending), key=lambda a: rank[a.lines[0]]), area]
+        pending = []
+    whole += sorted(dict.fromkeys(pending), key=lambda a: rank[a.lines[0]])
+    return list(dict.fromkeys(whole))
+
+
+def _is_plain(area: Area) -> bool:
+    return area.content is None and area.type in ("text", "title", "caption", "header", "footer")
+
+
+def _is_beside(last: Box, box: Box) -> bool:
+    level = abs(box.middle - last.middle) < max(last.height, box.height) / 2
+    return level and box.left > last.right - last.height and box.line == last.line + 1
