@@ -15,7 +15,7 @@ from spillgate.signature import Input
 
 Role = Literal["inpaint", "read", "render"]
 LEVELS: tuple[Level, ...] = get_args(Level)
-PROMPT = "custom_prompt"
+PROMPT, LANG = "custom_prompt", "lang"
 
 
 class Declaration(Struct, frozen=True):
@@ -31,6 +31,11 @@ class Declaration(Struct, frozen=True):
 
     def takes(self, parameter: str) -> bool:
         return self.other_parameters or parameter in self.parameters
+
+    @property
+    def reads_by_language(self) -> bool:
+        """A model that takes any parameter may drop this one, so it must name it."""
+        return LANG in self.parameters or self == UNKNOWN
 
     def level_for(self, asked: Level) -> Level | None:
         """The lowest of its levels that gives all that was asked."""
@@ -58,8 +63,8 @@ _TEXT_LAYER = ("text_layer", *_OCR, "typography", "image", "at_once", "read")
 DECLARED = {
     "lama": Declaration("inpaint", outputs=_IMAGE),
     "cv2": Declaration("inpaint", (), ("cv2_flag", "cv2_radius"), outputs=_IMAGE),
-    "ocr": Declaration("read", ("min",), _OCR, False, {}, True),
-    "structure": Declaration("read", ("middle", "max"), _OCR, False, {}, True),
+    "ocr": Declaration("read", ("min",), (*_OCR, LANG), False, {}, True),
+    "structure": Declaration("read", ("middle", "max"), (*_OCR, LANG), False, {}, True),
     DEEPSEEK: Declaration("read", LEVELS, ("level", PROMPT, *_CONTEXT, "direction"), outputs={}),
     RENDERER: Declaration("render", (), (*_RENDERING, *_TEXT_LAYER), outputs=_IMAGE),
 }
@@ -131,9 +136,22 @@ class Catalog(dict[str, Declaration]):
 
         return sorted((n for n in self.having("read") if self[n].level_for(level)), key=rank)
 
-    def reader(self, level: Level, named: str | None = None, prompted: bool = False) -> str:
+    def reader(
+        self,
+        level: Level,
+        named: str | None = None,
+        prompted: bool = False,
+        lang: str | None = None,
+    ) -> str:
         """One that is on is never passed over for being unavailable."""
-        able = sorted(self.readers_at(level), key=lambda n: prompted and not self[n].takes(PROMPT))
+
+        def lacks(name: str) -> tuple[bool, bool]:
+            return (
+                prompted and not self[name].takes(PROMPT),
+                bool(lang) and not self[name].reads_by_language,
+            )
+
+        able = sorted(self.readers_at(level), key=lacks)
         usual = Catalog(DECLARED).readers_at(level)[::-1]
         if (model := named or next(iter(able), None)) is None:
             text = (
@@ -149,6 +167,10 @@ class Catalog(dict[str, Declaration]):
             raise SpillgateError(Code.INVALID_REQUEST, text)
         if prompted and not self[model].takes(PROMPT):
             text = f"{PROMPT} needs the model {DEEPSEEK}, and {model} takes no prompt"
+            raise SpillgateError(Code.INVALID_REQUEST, text)
+        if lang and not self[model].reads_by_language:
+            other = Catalog(DECLARED).reader(level, lang=lang)
+            text = f"{model} takes no {LANG}; leave it out, or read with the model {other}"
             raise SpillgateError(Code.INVALID_REQUEST, text)
         return model
 

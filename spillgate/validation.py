@@ -1,8 +1,18 @@
-"""pydantic's findings as one line that names each field at fault."""
+"""pydantic's findings as one line that names each field at fault, and the fields that recur."""
 
-from pydantic import ValidationError
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationError
 
 from spillgate.errors import Code, SpillgateError
+from spillgate.languages import language_code
+
+LanguageCode = Annotated[str, AfterValidator(language_code)]
+Lang = Annotated[
+    str | None,
+    AfterValidator(lambda given: language_code(given) if given else None),
+    Field(description="The text's language, such as ru, ko or ar. It chooses the recogniser."),
+]
 
 
 def explain(error: ValidationError) -> str:

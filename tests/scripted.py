@@ -208,7 +208,10 @@ class Asked(Fields):
 
 
 class ScriptedReader(Scripted):
-    """Reads a page of one grey as that grey's number. Grey 13 fails; from 200 up, it waits."""
+    """Reads a page of one grey as that grey's number. Grey 13 fails; from 200 up, it waits.
+
+    Grey 17 has a warning.
+    """
 
     Params = Asked
 
@@ -225,7 +228,8 @@ class ScriptedReader(Scripted):
         job.params = script
         super().run(job)
         page = {"width": width, "height": height, "text": f"grey {grey}", "lines": []}
-        page |= {"model": self.setup.name, "warnings": [], "asked": asked.model_dump()}
+        page |= {"model": self.setup.name, "asked": asked.model_dump(), "saw": [width, height]}
+        page["warnings"] = ["a line\r\nwas read as 灰"] * (grey == 17)
         return Result(data=page | {"slowdown": self.options.slowdown})
 
 

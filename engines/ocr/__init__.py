@@ -5,15 +5,17 @@ from typing import Literal
 from engines.model import Fields, Job, Result, Setup
 from engines.ocr.base import PaddleModel
 from engines.ocr.options import TextOptions
-from engines.paddlekit.memory import TEXT_MB
+from engines.paddlekit.memory import TEXT_MB, recognizers_mb
 from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
 from spillgate.documents.page import Direction
+from spillgate.validation import Lang
 
 
 class OcrParams(Fields):
     level: Literal["min"] = "min"
     direction: Direction = "auto"
+    lang: Lang = None
 
 
 class Ocr(PaddleModel):
@@ -26,6 +28,7 @@ class Ocr(PaddleModel):
         self.options = self.options.sized(setup, large=setup.on_gpu)
         self.threaded = not setup.on_gpu
         self.memory_mb = 2200 if self.options.size == "medium" else 1200
+        self.memory_mb += recognizers_mb(self.options.max_recognizers)
         self.gpu_memory_mb = self._gpu_mb(self.options)
 
     def fetch(self) -> None:
@@ -37,14 +40,15 @@ class Ocr(PaddleModel):
         from engines.ocr.reader import Reader
 
         networks = self._networks = Networks(self.setup.device, self.setup.gpu_claim_mb)
-        self._reader = Reader(self._weights, self.options, self.setup.device, networks)
+        self._read_with(Reader(self._weights, self.options, self.setup.device, networks))
 
     def run(self, job: Job) -> Result:
         with reporting_gpu_memory(self.setup.device):
+            self._recognizers.network_for(job)  # a language without weights fails before any work
             upright = self._reader.set_upright(job, job.tensors["image"])
             reading = self._reader.read(job, upright, job.params.direction)
         page = reading.page(upright.frame, self.setup.name, self._weights.warnings)
         return Result(data=dict(page))
 
     def _gpu_mb(self, options: TextOptions) -> int:
-        return TEXT_MB[self.gpu_runtime][options.large]
+        return TEXT_MB[self.gpu_runtime][options.large] + recognizers_mb(options.max_recognizers)

@@ -8,6 +8,7 @@ from engines.model import GpuSetup, Model
 from engines.ocr import known_answer
 from engines.ocr.example import example_page
 from engines.ocr.options import TextOptions
+from engines.ocr.recognizer_cache import RecognizerCache
 from engines.paddlekit import installation, weights
 from engines.paddlekit.memory import HEADROOM
 from engines.paddlekit.network import Network
@@ -76,7 +77,7 @@ class PaddleModel(Model):
 
     def weights_to_copy(self) -> Mapping[str, Path]:
         """The format for CPUs always, since a GPU pool overflows to them."""
-        setup, required, helpers = self.setup, self.options.required(), self.options.helpers()
+        setup, required, helpers = self.setup, self.options.required(), self._optional()
         if not setup.models_dir:  # or one failed download would leave the copy short for good
             required, helpers = [*required, *helpers], []
         orders = [weights.RUNTIMES, *([_FORMATS[self.gpu_runtime]] if setup.on_gpu else [])]
@@ -98,7 +99,7 @@ class PaddleModel(Model):
 
     def load_warnings(self) -> Sequence[str]:
         warnings = []
-        missing = [name for name in self.options.helpers() if name not in self._found]
+        missing = [name for name in self._optional() if name not in self._found]
         if missing and self._found:
             warnings.append(f"It reads without {', '.join(missing)}. {self._how_to_add()}")
         stuck = [name for name, network in self._networks.items() if not network.on_gpu]
@@ -130,7 +131,17 @@ class PaddleModel(Model):
         return None
 
     def _find_weights(self) -> None:
-        self._found = weights.find(self.setup, self.options.required(), self.options.helpers())
+        self._found = weights.find(self.setup, self.options.required(), self._optional())
+
+    def _optional(self) -> list[str]:
+        """The models that are fetched ahead, but without which it still serves."""
+        return list(dict.fromkeys([*self.options.helpers(), *self.options.other_recognizers()]))
+
+    def _read_with(self, reader: "Reader") -> None:
+        """From now on, each job's `lang` chooses its recogniser."""
+        self._reader = reader
+        self._recognizers = RecognizerCache(self.setup, self.options, reader.text_networks[1])
+        reader.recognizer.network_for = self._recognizers.network_for
 
     def _gpu_mb(self, options: Any) -> int:
         """What an engine needs on a card under these options."""

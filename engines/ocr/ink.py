@@ -17,6 +17,7 @@ EM = 24
 MOST_PIXELS, LONGEST = 16e6, 30000
 FAINTEST = 24  # of 255, the least contrast with the paper that is ever ink
 STROKE = 0.42  # the share of the text's own contrast that makes a mark
+HAIRLINE = 0.16  # the same, of a level rule that is thinner than the scan's pixels
 
 
 class Ink:
@@ -28,10 +29,12 @@ class Ink:
         scale = min(EM / em, 2, math.sqrt(MOST_PIXELS / height / width), LONGEST / (height + width))
         self.em = em * scale
         self.vertical = run_downwards(quads)
-        grey, self._matrix = _levelled(image, scale, tilt(quads) + self.vertical * np.pi / 2)
-        self.contrast = _against_paper(grey, self.em)
+        angle = tilt(quads) + self.vertical * np.pi / 2
+        self.grey, self._matrix = _levelled(image, scale, angle)
+        self.contrast = _against_paper(self.grey, self.em)
         self.full = _contrast_of_text(self.contrast, self.boxes_of(quads))
         self.mask: Array = (self.contrast > max(FAINTEST, STROKE * self.full)).view(np.uint8)
+        self.mask |= _hairlines(self.contrast, max(FAINTEST / 2, HAIRLINE * self.full))
         stats = cv2.connectedComponentsWithStats(self.mask)[2][1:]
         stats = stats[stats[:, cv2.CC_STAT_AREA] > self.em**2 / 200]  # less the dust
         self.boxes, self.areas = _boxes(stats), stats[:, cv2.CC_STAT_AREA]
@@ -70,8 +73,12 @@ class Ink:
         return bounds(self.boxes[marks].reshape(-1, 2))
 
     def window(self, left: float, top: float, right: float, bottom: float) -> Array:
-        rows = slice(max(0, round(top)), max(0, round(bottom)))
-        return self.mask[rows, max(0, round(left)) : max(0, round(right))]
+        return self.mask[pixels(left, top, right, bottom)]
+
+
+def pixels(left: float, top: float, right: float, bottom: float) -> tuple[slice, slice]:
+    left, top, right, bottom = (max(0, round(edge)) for edge in (left, top, right, bottom))
+    return slice(top, bottom), slice(left, right)
 
 
 def runs(boxes: Array, gap: float) -> list[Array]:
@@ -113,6 +120,13 @@ def _against_paper(grey: Array, em: float) -> Array:
     paper = cv2.resize(cv2.medianBlur(grey[::step, ::step].copy(), 11), grey.shape[::-1])
     light = cv2.max(paper, grey).clip(80, None)
     return cv2.divide(cv2.absdiff(grey, paper), light, scale=255)
+
+
+def _hairlines(contrast: Array, least: float) -> Array:
+    around = np.zeros((7, 1), np.uint8)
+    around[[0, -1]] = 1
+    ridges = (cv2.subtract(contrast, cv2.dilate(contrast, around)) > least).view(np.uint8)
+    return cv2.morphologyEx(ridges, cv2.MORPH_OPEN, np.ones((1, EM // 2 - 1), np.uint8))
 
 
 def _contrast_of_text(contrast: Array, boxes: Array) -> float:

@@ -1,6 +1,7 @@
 """The settings of text reading, and the weights that they choose."""
 
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,8 +9,10 @@ from pydantic import Field
 
 from engines.model import Fields, Setup, Unavailable
 from engines.paddlekit import weights
-from engines.paddlekit.runtime import import_paddleocr
+from engines.paddlekit.memory import SPARE_RECOGNIZERS
 from engines.paddlekit.weights import Weights
+from spillgate.languages import FAMILY, GENERAL, language_code
+from spillgate.validation import LanguageCode
 
 ORIENTATION = "PP-LCNet_x1_0_doc_ori"
 
@@ -34,6 +37,9 @@ class TextOptions(Fields):
     condense: float = Field(0.7, ge=0.5, le=1)  # the least share of its width that a line keeps
     turn_pages: bool = True
     known_answer: bool = True
+    # For requests with a `lang`: the recognisers kept beside its own, and those fetched ahead.
+    max_recognizers: int = Field(SPARE_RECOGNIZERS, ge=1, le=16)
+    other_languages: list[LanguageCode] = []
 
     def sized(self, setup: Setup, large: bool) -> Self:
         """With "auto" settled: a size that `--models-dir` holds, or else the usual one."""
@@ -49,8 +55,22 @@ class TextOptions(Fields):
 
     @property
     def usual_recognizer_name(self) -> str | None:
-        """The recogniser's name, unless only PaddleOCR's table of languages can give it."""
-        return self.recognizer or (f"PP-OCRv6_{self.size}_rec" if self.language == "ch" else None)
+        """The name of the engine's own recogniser; None if `language` is unknown."""
+        with suppress(ValueError):
+            return self.recognizer or _stock_recognizer(language_code(self.language), self.size)
+        return None
+
+    def recognizer_for(self, lang: str) -> str:
+        """The one that reads a request in this language: the engine's own, wherever it can."""
+        code, own = language_code(lang), self.usual_recognizer_name or ""
+        if code == "japan" and self.size == "tiny" and self.recognizer is None:
+            return _stock_recognizer(code, "small")  # the tiny one has no kana
+        prefixes = [f"{code}_", f"{FAMILY[code]}_", *["PP-OCR"] * (code in ("ch", "en"))]
+        prefixes += ["PP-OCRv6"] * (FAMILY[code] == GENERAL)
+        return own if own.startswith(tuple(prefixes)) else _stock_recognizer(code, self.size)
+
+    def other_recognizers(self) -> list[str]:
+        return [self.recognizer_for(lang) for lang in self.other_languages]
 
     @property
     def large(self) -> bool:
@@ -59,7 +79,12 @@ class TextOptions(Fields):
 
     def required(self) -> list[str]:
         """The models without which it cannot read: the detector, the recogniser, any others."""
-        return [self.detector_name, self.usual_recognizer_name or self._recognizer_name()]
+        if not (recognizer := self.usual_recognizer_name):
+            raise Unavailable(
+                f"PaddleOCR has no model for the language '{self.language}'",
+                "Set the option `language` to one of its codes, such as ch, en, japan, fr or ru",
+            )
+        return [self.detector_name, recognizer]
 
     def helpers(self) -> list[str]:
         return [ORIENTATION] if self.turn_pages else []
@@ -84,12 +109,9 @@ class TextOptions(Fields):
         warnings = [lack] if self.turn_pages and not orientation else []
         return TextWeights(detector, recognizer, orientation, warnings)
 
-    def _recognizer_name(self) -> str:
-        """The table of languages costs an import of several seconds."""
-        _, name = import_paddleocr().PaddleOCR._get_ocr_model_names(None, self.language, None)
-        if name is None:
-            raise Unavailable(
-                f"PaddleOCR has no model for the language '{self.language}'",
-                "Set the option `language` to one of its codes, such as ch, en, japan, fr or ru",
-            )
-        return str(name).replace("PP-OCRv6_medium", f"PP-OCRv6_{self.size}")
+
+def _stock_recognizer(code: str, size: str) -> str:
+    """PaddleOCR's choice for a language. Asking it would cost an import of several seconds."""
+    if (family := FAMILY[code]) == GENERAL:
+        return f"PP-OCRv6_{size}_rec"
+    return f"{family}_PP-OCRv{3 if family == 'ka' else 5}_mobile_rec"

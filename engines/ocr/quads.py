@@ -135,10 +135,14 @@ class Frame:
         quads = quads_of(lines)
         polygons = self.to_upload(quads)
         boxes = self._bounds(quads) if self.flattening else bounds(polygons)
-        return [
+        written: list[Line] = [
             {"text": one.text, "bbox": box, "polygon": quad, "confidence": round(one.confidence, 4)}
             for one, box, quad in zip(lines, boxes.tolist(), polygons.tolist(), strict=True)
         ]
+        for line, one in zip(written, lines, strict=True):
+            if one.formulas:
+                line["formulas"] = list(one.formulas)
+        return written
 
     def _bounds(self, outlines: Array) -> Array:
         if self.flattening:  # an edge is curved in the upload

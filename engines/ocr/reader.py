@@ -1,19 +1,19 @@
 """Read a page: find its lines, set it upright, recognise them, and put them in order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from engines.model import Job
-from engines.ocr import flattening, gutters, lattice, order
+from engines.ocr import flattening, gutters, inline, lattice, order, unread
 from engines.ocr.detector import Detector
 from engines.ocr.ink import Ink
 from engines.ocr.options import TextOptions, TextWeights
 from engines.ocr.orientation import Orientation, witnesses
-from engines.ocr.quads import TALL, Frame, TextLine, sides
+from engines.ocr.quads import TALL, Frame, TextLine, quads_of, sides
 from engines.ocr.recognizer import Recognizer
 from engines.paddlekit.network import Networks
 from spillgate.documents.page import Direction, Page
@@ -61,7 +61,7 @@ class Reading:
             "text": "\n".join(line.text for line in self.lines),
             "model": model,
             "lines": frame.lines(self.lines),
-            "warnings": list(warnings),
+            "warnings": [*warnings, *unread.warnings(self.unread, frame)],
         }
 
 
@@ -108,7 +108,21 @@ class Reader:
         quads = np.reshape(rest, (-1, 4, 2))
         lines = [*known.values(), *self.recognizer.read(job, page.image, quads)]
         lines = self._reconsidered(job, page.image, lines)
-        return Reading.of([line for line in lines if line.confidence >= NOISE], direction)
+        return self.completed(job, page, lines, direction)
+
+    def completed(
+        self, job: Job, page: Upright, lines: Sequence[TextLine], direction: Direction
+    ) -> Reading:
+        """With what the page's ink shows and its lines lack, and without those that are noise."""
+        strays = self.recognizer.read(job, page.image, unread.strays(page.ink, quads_of(lines)))
+        sure = [line for line in strays if line.confidence > CERTAIN and len(line.text) > 2]
+        noise = [line for line in lines if line.confidence < NOISE]
+        lines = [line for line in lines if line.confidence >= NOISE] + sure
+        if direction != "vertical":
+            lines = inline.completed(job, self.recognizer, page.image, page.ink, lines)
+        lacking = unread.misread(page.ink, lines + noise)
+        lacking += [line.quad for line in strays if line not in sure]
+        return replace(Reading.of(lines, direction), unread=lacking)
 
     def _reconsidered(self, job: Job, image: Array, lines: list[TextLine]) -> list[TextLine]:
         """Try again the lines that may have been read from the wrong side."""

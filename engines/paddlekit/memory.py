@@ -8,6 +8,9 @@ HEADROOM = 1.6  # PaddleOCR's leanest pipeline peaks this much higher on an A100
 
 # A detector and a recogniser, with the context: the small ones, and the large.
 TEXT_MB = {"onnxruntime": (1800, 3000), "paddle": (2500, 4000)}
+# Those figures have room for the weights of this many more recognisers: only one runs at a time.
+SPARE_RECOGNIZERS = 2
+_RECOGNIZER_MB = 50
 
 # Any other network costs this many times its file, which makes that pipeline's peak on a V100.
 _COST_OF_A_FILE = 2.5
@@ -28,6 +31,11 @@ _FILE_MB = {
 _USUAL_FILE_MB = 126  # the RT-DETR-L under the large layout, region and cell detectors
 # PaddleOCR's measurements show these apart from the rest.
 _PUBLISHED_MB = {"PP-FormulaNet_plus-L": 3800, "PP-FormulaNet-L": 3800, "PP-Chart2Table": 2700}
+
+
+def recognizers_mb(kept: int) -> int:
+    """What it adds to keep this many recognisers of other languages."""
+    return _RECOGNIZER_MB * max(0, kept - SPARE_RECOGNIZERS)
 
 
 def networks_mb(names: Iterable[str]) -> int:

@@ -80,12 +80,12 @@ def find(
             raise Unavailable(
                 f"{setup.models_dir} does not hold {lacking} for {' or '.join(order)}",
                 f"Fill it with `spillgate pull --to {setup.models_dir}`, on a machine that has a "
-                f"network. {_by_hand(missing, order)}",
+                f"network. {by_hand(missing, order)}",
             )
         raise Unavailable(
             f"{missing[0]} could not be downloaded ({hub.failures[missing[0]]})",
             "Check the network. Or run `spillgate pull --to FOLDER` on a machine that has one, "
-            f"and pass that folder as --models-dir. {_by_hand(names, order)}",
+            f"and pass that folder as --models-dir. {by_hand(names, order)}",
         )
     for name in missing:
         cause = hub.failures.get(name, "--models-dir lacks it")
@@ -123,6 +123,6 @@ def _inspect(
     return None
 
 
-def _by_hand(names: Sequence[str], order: Sequence[Runtime]) -> str:
+def by_hand(names: Sequence[str], order: Sequence[Runtime]) -> str:
     folders = (next(filter(None, (package(n, runtime) for runtime in order)), n) for n in names)
     return f"To fill it by hand, copy {ADDRESS}/NAME to each sub-folder NAME: {', '.join(folders)}"

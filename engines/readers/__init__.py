@@ -12,6 +12,7 @@ from engines.ocr import Ocr
 from engines.structure import Structure
 from spillgate.documents.page import Direction
 from spillgate.result import Array
+from spillgate.validation import Lang
 
 
 class ReadersOptions(Fields):
@@ -24,6 +25,7 @@ class ReadersParams(Fields):
 
     level: Literal["min", "middle"] = "min"
     direction: Direction = "auto"
+    lang: Lang = None
     custom_prompt: None = None
 
 

@@ -5,17 +5,19 @@ from typing import Any, Literal
 from engines.model import Fields, Job, Result, Setup
 from engines.ocr.base import PaddleModel
 from engines.paddlekit import weights
-from engines.paddlekit.memory import TEXT_MB, networks_mb
+from engines.paddlekit.memory import TEXT_MB, networks_mb, recognizers_mb
 from engines.paddlekit.network import Networks
 from engines.paddlekit.runtime import import_paddleocr, reporting_gpu_memory
 from engines.structure.options import TABLE_MODEL, StructureOptions
 from engines.structure.pipeline import load_pipeline, parts_of
 from spillgate.documents.page import Direction
+from spillgate.validation import Lang
 
 
 class StructureParams(Fields):
     level: Literal["middle", "max"] = "middle"
     direction: Direction = "auto"
+    lang: Lang = None
 
 
 class Structure(PaddleModel):
@@ -39,6 +41,7 @@ class Structure(PaddleModel):
             self.memory_mb = 3500 + more
         elif (formula := options.light_formula_model) and weights.is_held(setup, formula):
             self.memory_mb += networks_mb([formula])
+        self.memory_mb += recognizers_mb(options.max_recognizers)
         self.gpu_memory_mb = self._gpu_mb(options)
 
     def fetch(self) -> None:
@@ -59,12 +62,11 @@ class Structure(PaddleModel):
         assert options.layout and options.seal_detector
         text, layout = options.text_weights(found), found[options.layout]
         networks = self._networks = Networks(device, self.setup.gpu_claim_mb)
-        reader = self._reader = Reader(text, options, device, networks)
+        reader = Reader(text, options, device, networks)
+        self._read_with(reader)
         tables = seals = formulas = None
         if table := found.get(TABLE_MODEL):
-            tables = TableReader(
-                networks.load("TableStructureRecognition", table), reader.recognizer
-            )
+            tables = TableReader(networks.load("TableStructureRecognition", table))
         if seal := found.get(options.seal_detector):
             seals = SealReader(networks.load("SealTextDetection", seal), reader.recognizer)
         if formula := found.get(options.light_formula_model or ""):
@@ -85,9 +87,11 @@ class Structure(PaddleModel):
 
     def run(self, job: Job) -> Result:
         with reporting_gpu_memory(self.setup.device):
+            self._recognizers.network_for(job)  # a language without weights fails before any work
             page = self._parser.parse(job, job.tensors["image"])
         page["profile"] = self.options.profile
         return Result(data=dict(page))
 
     def _gpu_mb(self, options: StructureOptions) -> int:
-        return TEXT_MB[self.gpu_runtime][options.large] + networks_mb(options.loaded(self.setup))
+        text = TEXT_MB[self.gpu_runtime][options.large] + recognizers_mb(options.max_recognizers)
+        return text + networks_mb(options.loaded(self.setup))

@@ -19,6 +19,8 @@ def block(area: Area, bbox: BBox) -> str:
         return f"{marks} {_text(' '.join(content.split()), area.latex)}"
     lines = filter(None, map(str.strip, content.splitlines()))
     parts = [escaping.at_line_start(_text(line, area.latex)) for line in lines]
+    if area.type == "figure" and parts:
+        parts = ["  \n".join(parts)]  # its labels are one paragraph
     if area.type in ("figure", "seal", "formula"):
         # The name holds the box, so that a client can cut the picture from its own upload.
         parts.insert(0, f"![{area.type}]({area.type}-{'-'.join(map(str, bbox))}.png)")

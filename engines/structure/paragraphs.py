@@ -9,7 +9,7 @@ from engines.ocr import order
 from engines.ocr.order.boxes import Box, em_of, hull
 from engines.ocr.quads import TextLine, bounds
 from engines.structure.areas import Area
-from spillgate.documents import script
+from spillgate.documents import exams, markers, script
 from spillgate.documents.hyphens import Vocabulary
 from spillgate.documents.rows import Row
 
@@ -58,10 +58,18 @@ def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
         word = 1 if script.is_ideographic(line.text) else len(line.text.split()[0])
         if abs(box.middle - last.middle) < em / 2:
             text += f" {line.text}"
-        elif margin - last.right > box.width * word / len(line.text) + 2 * em:
+        elif margin - last.right > box.width * word / len(line.text) + 2 * em or (
+            markers.item(line.text) and _ends_item(text)
+        ):
             text += f"\n{line.text}"
         elif text[-1] == "-" and text[-2:-1].islower() and line.text[0].islower():
             text = text[:-1] + words.joint(text, line.text) + line.text
         else:
             text = script.join([text, line.text])
-    return text
+    return exams.one_to_a_line(text)
+
+
+def _ends_item(text: str) -> bool:
+    """Whether a number or a letter after it starts the next question or option."""
+    opened = markers.item(text.rpartition("\n")[2])
+    return bool(opened) or markers.ends_sentence(text) or text.endswith(("( )", "____"))

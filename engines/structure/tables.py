@@ -15,7 +15,7 @@ MOST_TAGS = 500  # the network stops there
 
 
 class TableReader:
-    def __init__(self, network: Network, recognizer: object = None) -> None:
+    def __init__(self, network: Network) -> None:
         self._network = network
 
     def read(

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from engines.tables.phrases import Line, Phrase
 from engines.tables.rulings import Rule, clustered
+from spillgate.documents.script import is_ideographic
 
 Entry = tuple[int, Phrase]  # with the number of its line
 
@@ -41,6 +42,8 @@ class Columns:
             if first >= bisect(places, entry[1].right - em / 3):
                 bays[min(first, bisect(places, entry[1].x))].append(entry)
         alone = {n for n, line in enumerate(lines) if len(line.phrases) == 1}
+        if len(walls) > 1:
+            bays = [bay for bay in bays if not _is_spread_out(bay)]
         gaps = [gap for bay in bays for gap in _gaps(bay, alone, bool(walls), em)]
         self.divides = sorted(walls + gaps, key=lambda divide: divide.x)
         self.places = [divide.x for divide in self.divides]
@@ -109,6 +112,13 @@ def _walls(
                 continue
         walls.append(wall)
     return walls
+
+
+def _is_spread_out(entries: list[Entry]) -> bool:
+    """Whether its only gaps are between the characters of Chinese labels, set to fill a cell."""
+    counts = Counter(n for n, _ in entries)
+    parted = [p.text.rstrip(":：") for n, p in entries if counts[n] > 1]
+    return bool(parted) and all(len(text) == 1 and is_ideographic(text) for text in parted)
 
 
 def _gaps(entries: list[Entry], alone: set[int], ruled: bool, em: float) -> list[Divide]:

@@ -1,6 +1,7 @@
 """JSON replies, and what every dialect's errors share."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NotRequired
 
 import msgspec
@@ -11,6 +12,9 @@ from typing_extensions import TypedDict
 from gateway.http.dialect import Dialect
 from spillgate.errors import Code, SpillgateError
 from spillgate.validation import explain
+
+# nginx refuses a reply whose headers together pass 4 KB.
+MAX_WARNING_HEADER, MAX_WARNING = 2000, 600
 
 
 class FieldFault(TypedDict):
@@ -45,6 +49,20 @@ class BadFields(SpillgateError):
 def json_reply(value: object, status: int = 200) -> web.Response:
     body = msgspec.json.encode(value)
     return web.Response(body=body, status=status, content_type="application/json")
+
+
+def warning_header(warnings: Sequence[str]) -> dict[str, str]:
+    """One bounded line of printable ASCII, since a warning may quote what was read."""
+    shown: list[str] = []
+    for warning in warnings:
+        text = " ".join(warning.split()).encode("unicode_escape").decode()
+        text = text if len(text) <= MAX_WARNING else f"{text[: MAX_WARNING - 3]}..."
+        more = f"{len(warnings) - len(shown)} more, which format=json gives"
+        if len(" | ".join([*shown, text, more])) > MAX_WARNING_HEADER:
+            shown.append(more)
+            break
+        shown.append(text)
+    return {"X-Warning": " | ".join(shown)} if shown else {}
 
 
 def error_reply(dialect: Dialect, error: SpillgateError) -> web.Response:

@@ -12,15 +12,17 @@ from gateway.http.bodies import password_of, read_upload_form
 from gateway.http.context import REQUEST_CONTEXT, RequestContext
 from gateway.http.openapi import FILE, described
 from gateway.http.parsing import parse_query
-from gateway.http.replies import json_reply
+from gateway.http.replies import json_reply, warning_header
 from spillgate import Code, SpillgateError
 from spillgate.documents import formats
 from spillgate.documents import page as documents
 from spillgate.documents.page import Direction, FailedPage, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN, select
+from spillgate.operations.page_warnings import warnings_of
 from spillgate.operations.read import Page, Reader, read
 from spillgate.operations.read_options import ReadOptions
 from spillgate.pictures.preview import data_url
+from spillgate.validation import Lang
 
 routes = web.RouteTableDef()
 
@@ -41,6 +43,7 @@ class OcrQuery(BaseModel):
     level: Level = "min"
     format: Literal["json", "text", "markdown"] = "json"
     direction: Direction = "auto"
+    lang: Lang = None
     style: Style = Field("pages", description="`document` joins the pages into one text")
     text_layer: TextLayer = Field("auto", description="`never` reads a PDF's pixels")
     pages: str | None = Field(None, pattern=PAGES_PATTERN, description="Such as 1-3,7,10-")
@@ -55,7 +58,8 @@ async def ocr(request: web.Request) -> web.StreamResponse:
 
     The file is the body, or the multipart field `file`. With `Accept: application/x-ndjson`,
     pages are streamed in order, one to a line. A PDF's password goes in the header
-    X-PDF-Password, or in the form's field `password`.
+    X-PDF-Password, or in the form's field `password`. A reply of text or Markdown has the pages'
+    warnings in the header X-Warning.
     """
     ctx = request[REQUEST_CONTEXT]
     query = parse_query(OcrQuery, request)
@@ -63,7 +67,7 @@ async def ocr(request: web.Request) -> web.StreamResponse:
     if query.images and not streamed:
         raise SpillgateError(Code.INVALID_REQUEST, f"images=true needs `Accept: {NDJSON}`")
     asked = ReadOptions(
-        query.level, query.model, query.direction, {}, query.text_layer, query.style
+        query.level, query.model, query.direction, {}, query.text_layer, query.style, query.lang
     )
     catalog = (await ctx.services.plan()).catalog
     reader = await Reader.choose(ctx.client, catalog, asked, ctx.job_options)
@@ -119,10 +123,11 @@ class _Whole:
         if kind == "json":
             return json_reply(formats.as_json(pages, style))
         failed = sum("error" in page for page in pages)
+        failures = [f"{failed} of the pages could not be read"] if failed else []
         return web.Response(
             text=formats.as_file(pages, kind, style),
             content_type="text/plain" if kind == "text" else "text/markdown",
-            headers={"X-Warning": f"{failed} of the pages could not be read"} if failed else {},
+            headers=warning_header([*failures, *warnings_of(pages)]),
         )
 
 

@@ -25,6 +25,7 @@ from spillgate.catalog import Catalog
 from spillgate.documents.page import Direction, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN
 from spillgate.operations.read_options import ReadOptions
+from spillgate.validation import Lang
 
 routes = web.RouteTableDef()
 
@@ -55,7 +56,8 @@ class TaskFields(BaseModel):
     artistic_notes: Text | None = None
     language: Annotated[
         Literal["zh", "en"], BeforeValidator(lambda given: str(given or "zh").lower())
-    ] = "zh"
+    ] = Field("zh", description="Of a vision model's descriptions. `lang` is that of the text.")
+    lang: Lang = None
     direction: Direction = "auto"
     style: Style = "pages"
     text_layer: TextLayer = "auto"
@@ -129,7 +131,7 @@ async def submit(request: web.Request) -> web.Response:
         raise BadFields(f"a task has 1 to {MAX_FILES} images, in image_url or as files", [fault])
     context = {key: value for key, value in fields.model_dump(include=CONTEXT).items() if value}
     asked = ReadOptions(
-        level, fields.model, fields.direction, context, fields.text_layer, fields.style
+        level, fields.model, fields.direction, context, fields.text_layer, fields.style, fields.lang
     )
     route = route_of(asked, await _model_for(ctx, asked))
     if route in runner.blocked and not ctx.settings.shares_tasks:
@@ -194,7 +196,7 @@ def _is_fields(content_type: str, body: bytes) -> bool:
 async def _model_for(ctx: RequestContext, asked: ReadOptions) -> str | None:
     """Refuse what could only fail. With a shared store, a level may be another node's to read."""
     shared, plan = ctx.settings.shares_tasks, await ctx.services.plan()
-    if shared and not (asked.model or asked.prompted):
+    if shared and not asked.needs_one_model:
         return None
     elsewhere = Catalog.of(ctx.settings.tasks.other_models * shared)
     model = asked.choose(Catalog(plan.catalog | elsewhere | plan.catalog))

@@ -35,7 +35,7 @@ MOST_ROOM = 4
 
 def route_of(wish: ReadOptions, model: str | None) -> str:
     """A task that needs one model names it. Any other goes to a node's reader for its level."""
-    return f"model:{model}" if wish.model or wish.prompted else wish.level
+    return f"model:{model}" if wish.needs_one_model else wish.level
 
 
 def _routes(models: Mapping[str, ModelSummary], shared: bool) -> dict[str, str]:

@@ -53,6 +53,10 @@ def ocr(
     password: Annotated[
         str | None, typer.Option(help="For PDFs that need one.", envvar="PDF_PASSWORD")
     ] = None,
+    lang: Annotated[
+        str | None,
+        typer.Option(help="The text's language, such as ru, ko or ar.", show_default="the model's"),
+    ] = None,
 ) -> None:
     """Read the text in pictures and PDFs.
 
@@ -68,7 +72,7 @@ def ocr(
         flags.fail("--boxes needs a folder to draw in; name one with --output", 2)
     level = level or (Level.middle if format == Format.markdown else Level.min)
     given = {"level": level, "direction": direction, "pages": pages, "model": model}
-    given |= {"style": style, "text_layer": text_layer}
+    given |= {"style": style, "text_layer": text_layer, "lang": lang}
     query = {name: str(value) for name, value in given.items() if value}
     settings = flags.settings_from(config=config, state_dir=state_dir, models_dir=models_dir)
     run(Reading(files, output, format, boxes, query, password), settings, url, key, overwrite)

@@ -13,6 +13,7 @@ from spillgate.client.calls import JobOptions
 from spillgate.documents.page import Direction, Level, Style, TextLayer
 from spillgate.documents.ranges import PAGES_PATTERN, select
 from spillgate.errors import Code, SpillgateError
+from spillgate.languages import language_code
 
 if TYPE_CHECKING:
     from spillgate.client.asynchronous import AsyncClient
@@ -28,6 +29,7 @@ class ReadArguments(JobOptions, total=False):
     level: Level
     pages: str | int | None
     direction: Direction
+    lang: str | None
     model: str | None
     context: Mapping[str, str]
     style: Style
@@ -85,7 +87,8 @@ async def _read(
 
     job: Any = dict(arguments)
     chosen = {name: job.pop(name) for name in _CHOICES if name in job}
-    asked = ReadOptions(model=job.pop("model", None), context={**job.pop("context", {})}, **chosen)
+    model, context = job.pop("model", None), {**job.pop("context", {})}
+    asked = ReadOptions(model=model, context=context, lang=_code(job.pop("lang", None)), **chosen)
     password = job.pop("password", None)
     pages, timeout = job.pop("pages", None), job.pop("timeout", None)
     pages = None if pages is None else str(pages)
@@ -116,6 +119,13 @@ def _copied(file: bytearray | memoryview) -> bytes:
     if not isinstance(file, bytearray | memoryview):
         raise TypeError(f"read() takes a path or a file's bytes, not {type(file).__name__}")
     return bytes(file)
+
+
+def _code(lang: str | None) -> str | None:
+    try:
+        return language_code(lang) if lang else None
+    except ValueError as error:
+        raise SpillgateError(Code.INVALID_REQUEST, f"lang: {error}") from None
 
 
 def _check(chosen: dict[str, str], pages: str | None) -> None:

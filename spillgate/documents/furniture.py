@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from spillgate.documents import line_numbers, markers
+from spillgate.documents import exams, line_numbers, markers
 from spillgate.documents.rows import Row
 from spillgate.documents.sheets import Sheet
 
@@ -44,7 +44,7 @@ class _Level:
 
 
 def remove(sheets: Sequence[Sheet]) -> None:
-    finders = (_stamps, _page_counts, _line_numbers)
+    finders = (_stamps, _binding_margin, _page_counts, _line_numbers)
     dropped = {row for sheet in sheets for find in finders for row in find(sheet)}
     for from_top in (True, False):
         edges = [list(_levels(sheet, n, from_top, dropped)) for n, sheet in enumerate(sheets)]
@@ -92,6 +92,10 @@ def _stamps(sheet: Sheet) -> list[Row]:
     left = min(start + 0.12 * (stop - start), *(row.left for row in body))
     right = max(stop - 0.12 * (stop - start), *(row.right for row in body))
     return [row for row in turned if row.right <= left or row.left >= right]
+
+
+def _binding_margin(sheet: Sheet) -> list[Row]:
+    return list(exams.binding_margin(sheet.rows, sheet.box))
 
 
 def _line_numbers(sheet: Sheet) -> list[Row]:

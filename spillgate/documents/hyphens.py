@@ -62,7 +62,7 @@ class Vocabulary:
             return ""
         if not token or token[-1] == "-":
             return hyphen + " " * (not token)
-        if not (left and right and token[-1].isalpha()) or "://" in token or "@" in token:
+        if not (left and right and token[-1].isalpha()) or re.search("://|@|=", token):
             return hyphen
         if right[0][0].isupper() and not (token.isupper() and right[0].isupper()):
             return hyphen

@@ -29,6 +29,7 @@ class Line(TypedDict):
     bbox: BBox
     polygon: list[list[int]]  # four corners, clockwise from the top left of the upright page
     confidence: float
+    formulas: NotRequired[list["Span"]]  # its fractions, powers and indices, each with its `latex`
 
 
 class Block(TypedDict):

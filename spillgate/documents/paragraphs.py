@@ -16,6 +16,7 @@ from spillgate.documents.rows import Row, View, rows_of, set_scales, side_by_sid
 
 Kind = Literal["text", "heading", "item", "code", "caption", "note"]
 
+_OWN_LINES = {"title", "footer"}
 _STATEMENT = re.compile(r"[{}]$|[)\]\w];$|^\s*(?:def|class|for|if|while) .*[(\[=].*:$")
 _CAPITALS = re.compile(r"[^\W\d_]{3}(?:[^\W\d_]|[ &'-]){1,40}")
 _SYNTAX = re.compile(r"[{}=<>\[\]_#$\\|]|\w\(|\w\.\w+\.")
@@ -119,6 +120,7 @@ def _passages(column: Sequence[Row], spacing: float, typewritten: bool) -> list[
             limit += 0.3 * (last.width > margins.WIDE * last.size)  # a browser makes room for it
         elif last.scale > 1.15:
             limit = max(limit, 1.6)
+        limit += 0.7 * sum(map(_has_fraction, (last, row))) * (not row.exact and not ended)
         apart = step > limit or last.is_sideways or row.is_sideways
         if last.exact and row.exact:
             apart |= not last.has_size_of(row)
@@ -126,7 +128,7 @@ def _passages(column: Sequence[Row], spacing: float, typewritten: bool) -> list[
             if last.mono != row.mono and not typewritten:
                 apart |= _parts_code(passages[-1], row)
         elif not runs_on:
-            apart |= not last.has_size_of(row) or "title" in {last.label} ^ {row.label}
+            apart |= not last.has_size_of(row) or bool(_OWN_LINES & ({last.label} ^ {row.label}))
         apart |= _hangs_in_capitals(last, row) or (
             _is_capitals(row) and row.left < last.left - row.size
         )
@@ -134,6 +136,10 @@ def _passages(column: Sequence[Row], spacing: float, typewritten: bool) -> list[
             passages.append([])
         passages[-1].append(row)
     return passages
+
+
+def _has_fraction(row: Row) -> bool:
+    return any("\\frac" in span.get("latex", "") for span in row.spans)
 
 
 def _is_capitals(row: Row) -> bool:

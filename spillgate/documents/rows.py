@@ -144,6 +144,8 @@ def rows_of(lines: Sequence[Line], styles: Sequence[LineStyle | None], view: Vie
         if style and style["spans"]:
             row.spans = style["spans"]
             _note_type(row)
+        elif not style:
+            row.spans = line.get("formulas") or []
         rows.append(row)
     return rows
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from spillgate.documents import escaping, markers, script, tables, written
+from spillgate.documents import escaping, exams, markers, script, tables, written
 from spillgate.documents.page import Block, not_read
 from spillgate.documents.paragraphs import paragraphs_of
 from spillgate.documents.parts import Part
@@ -31,7 +31,7 @@ class Sheet:
         loose = side_by_side([row for row in self.rows if row not in self.ready])
         places = {row: n for n, row in enumerate(self.rows)}
         placed = [(places[row], self.ready[row]) for row in self.rows if row in self.ready]
-        for found in paragraphs_of(loose, typewritten):
+        for found in paragraphs_of(exams.one_to_a_row(loose), typewritten):
             first = found.rows[0]
             part = Part(found.kind, found.rows, column=found.column, indent=found.indent)
             placed.append((places[first.pieces[0] if first.pieces else first], part))
@@ -81,13 +81,20 @@ def _assign(rows: Sequence[Row], page: Mapping[str, Any], members: Sequence[list
                 box = blocks[n % len(blocks)]["bbox"]
                 if box[0] <= x <= box[2] and box[1] <= y <= box[3]:
                     row.block = n % len(blocks)
-                    if row.text[:12].strip() in blocks[row.block]["content"]:
+                    if _opening(row) in blocks[row.block]["content"]:
                         break
                     if blocks[row.block]["type"] == "table":
                         break
             last = max(row.block, 0)
         if row.block >= 0:
             row.label = blocks[row.block]["type"]
+
+
+def _opening(row: Row) -> str:
+    """Its first characters, as its block has them."""
+    if row.spans and (latex := row.spans[0].get("latex")):
+        return row.text[: min(12, row.spans[0]["start"])].strip() or latex
+    return row.text[:12].strip()
 
 
 def _add_blocks(
@@ -138,6 +145,8 @@ def _add_block(
         return False
     # Only the page's Markdown tells a formula that a model read from a price in dollars.
     text, spans = written.styled(content, True) if "$" in content else (content, [])
+    own = {span.get("latex") for row in rows for span in row.spans}
+    spans = spans if any(span["latex"] not in own for span in spans) else []
     if spans and all(f"${escaping.latex(s['latex'])}$" in (markdown or "") for s in spans):
         place.text, place.spans = text, spans
     elif rows:

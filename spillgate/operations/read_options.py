@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from spillgate.catalog import PROMPT, Catalog, Declaration, declaration_of
+from spillgate.catalog import LANG, PROMPT, Catalog, Declaration, declaration_of
 from spillgate.documents.page import Level, Style, TextLayer
 
 
@@ -18,10 +18,16 @@ class ReadOptions:
     context: dict[str, str] = field(default_factory=dict)  # for a vision model's prompts
     text_layer: TextLayer = "auto"
     style: Style = "pages"
+    lang: str | None = None  # as `language_code` gives it
 
     @property
     def prompted(self) -> bool:
         return bool(self.context.get(PROMPT))
+
+    @property
+    def needs_one_model(self) -> bool:
+        """Whether it asks for more than any reader of its level can do."""
+        return bool(self.model or self.prompted or self.lang)
 
     def identity(self) -> dict[str, Any]:
         """What makes two requests the same. A field added later counts only where it is set."""
@@ -30,15 +36,16 @@ class ReadOptions:
 
     def choose(self, enabled: Iterable[str]) -> str:
         """The model, from a catalog or from names."""
-        return Catalog.of(enabled).reader(self.level, self.model, self.prompted)
+        return Catalog.of(enabled).reader(self.level, self.model, self.prompted, self.lang)
 
     def params(self, model: str, declared: Declaration | None = None) -> dict[str, Any]:
         """Those that the model takes. One that it would have to ignore is left for it to refuse."""
         declared = declared or declaration_of(model)
         asked = {"level": declared.level_for(self.level), "direction": self.direction}
         needed = {"level": declared.role is None, "direction": self.direction != "auto"}
-        return {
+        taken = {
             name: value
             for name, value in (asked | self.context).items()
             if declared.takes(name) or needed.get(name)
         }
+        return taken | ({LANG: self.lang} if self.lang else {})

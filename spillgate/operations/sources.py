@@ -1,6 +1,6 @@
 """A file as a sequence of pages. An engine renders a PDF's or a TIFF's, or gives their text."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol
 
@@ -16,11 +16,12 @@ from spillgate.documents.formats import UNUSABLE_LAYER
 from spillgate.documents.page import READ_FROM_PIXELS
 from spillgate.errors import Code, SpillgateError
 from spillgate.operations.resources import Resources
+from spillgate.operations.square_pixels import Ocr, extra_bytes, read_square
 from spillgate.pictures import is_pdf, open_picture, read_picture
+from spillgate.pictures.aspect import pixel_aspect, tiff_page_aspect
 from spillgate.pictures.decoding import decoding
 from spillgate.result import Array, Result
 
-Ocr = Callable[[Array], Awaitable[dict[str, Any]]]
 Read = tuple[dict[str, Any], Array | None]  # a page, and its image unless none was needed
 
 # These are no page's fault, and the pages after it would meet them too.
@@ -55,15 +56,18 @@ class _Picture:
         self._picture = picture
 
     async def read(self, number: int, ocr: Ocr) -> Read:
-        image = await self._resources.off_loop("decode", self._decode)
-        return await ocr(image), image
+        image, aspect = await self._resources.off_loop("decode", self._decode)
+        self._resources.reserve(extra_bytes(image, aspect, self._resources.max_pixels))
+        return await read_square(ocr, image, aspect, self._resources), image
 
     async def at_once(self, number: int) -> Read | None:
         return None
 
-    def _decode(self) -> Array:
+    def _decode(self) -> tuple[Array, float]:
         with self._picture as picture:
-            return read_picture(picture).flattened()
+            with decoding("the image"):
+                aspect = pixel_aspect(picture)  # first, since reading removes the orientation
+            return read_picture(picture).flattened(), aspect
 
 
 class _Paged:
@@ -77,8 +81,10 @@ class _Paged:
         file: Array,
         job: JobOptions,
         params: Mapping[str, Any],
+        resources: Resources,
     ) -> None:
         self._client = client
+        self._resources = resources
         self._model = catalog.renderer()
         self._declared = catalog[self._model].parameters
         self._params = params
@@ -97,10 +103,12 @@ class _Paged:
             answer = await self._page(number, read=await _read_unread(answer, ocr))
         if "page" in answer.data:
             return answer.data["page"], answer.tensors.get("image")
-        page = {"source": READ_FROM_PIXELS, **await ocr(answer.tensors["image"])}
+        image, aspect = answer.tensors["image"], await self._aspect(number)
+        read = await read_square(ocr, image, aspect, self._resources)
+        page = {"source": READ_FROM_PIXELS, **read}
         if warnings := answer.data.get("warnings"):
             page["warnings"] = [*warnings, *page.get("warnings", ())]
-        return page, answer.tensors["image"]
+        return page, image
 
     async def at_once(self, number: int) -> Read | None:
         if self._tries_text("at_once"):
@@ -109,6 +117,13 @@ class _Paged:
                 if "page" in answer.data:
                     return answer.data["page"], answer.tensors.get("image")
         return None
+
+    async def _aspect(self, number: int) -> float:
+        """Only a TIFF has offsets. A PDF's pages are rendered with square pixels."""
+        if not self._offsets:
+            return 1.0
+        file, offset = self._inputs["file"], self._offsets[number - 1]
+        return await self._resources.off_loop("decode", tiff_page_aspect, file.data, offset)
 
     def _tries_text(self, parameter: str = "text_layer") -> bool:
         return not self._offsets and "text_layer" in self._params and parameter in self._declared
@@ -167,7 +182,7 @@ async def open_source(
     try:
         await resources.off_loop("decode", np.copyto, file, np.frombuffer(data, np.uint8))
         del data
-        paged = _Paged(client, catalog, file, job, params)
+        paged = _Paged(client, catalog, file, job, params, resources)
         await paged.open()
         yield paged
     finally:

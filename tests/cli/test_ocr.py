@@ -7,6 +7,7 @@ import signal
 from urllib.parse import unquote
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from spillgate.cli.batch import assets
@@ -83,6 +84,32 @@ def test_what_would_fail_every_file_is_said_once(shell, shared):
     assert nobody.returncode == 1 and nobody.stderr.count("does not answer") == 1
     absent = shell("ocr", "absent.png")
     assert absent.returncode == 2 and "absent.png does not exist" in absent.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["text", "markdown"])
+def test_each_files_warnings_go_to_stderr(shell, shared, kind):
+    shell.put("a.tif", document([17, 1, 17], "TIFF"))
+    shell.put("b.png", saved(grey(17)))
+    done = shell("ocr", "a.tif", "b.png", "-f", kind, "--level", "min", "--url", shared.url)
+    assert done.returncode == 0 and "a line" not in done.stdout
+    assert "a.tif, pages 1,3: a line" in done.stderr and "b.png, page 1: a line" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_file_is_finished_only_for_the_language_that_it_was_read_in(shell, shared):
+    shell.put("a.png", saved(grey(1)))
+
+    def read(*flags):
+        done = shell("ocr", "a.png", "-o", "out", "-f", "json", "--url", shared.url, *flags)
+        page = json.loads((shell.folder / "out/a.json").read_text())["pages"][0]
+        return page["asked"].get("lang"), "already finished" in done.stderr
+
+    assert read("--lang", "ko") == ("korean", False)
+    assert read("--lang", "korean") == ("korean", True)
+    assert read() == (None, False) and shell.listing("out") == ["a.json"]
+    unknown = shell("ocr", "a.png", "--lang", "klingon")
+    assert unknown.returncode == 2 and "the codes are" in unknown.stderr
 
 
 def test_a_drawn_page_becomes_markdown_with_its_boxes(shell, real):

@@ -8,6 +8,8 @@ import pypdfium2
 import pytest
 from PIL import TiffImagePlugin
 
+from gateway.http.replies import MAX_WARNING_HEADER, warning_header
+from spillgate.operations.page_warnings import warnings_of
 from tests.pictures import document, form, grey, saved
 from tests.server import receive, wait_until
 
@@ -47,6 +49,25 @@ def test_a_range_picks_pages_and_text_names_what_is_missing(shared):
         "grey 1", "[page 2 was not read: INTERNAL_SERVER_ERROR]", "grey 5", "grey 6\n"
     ]  # fmt: skip
     assert reply.headers["Content-Type"].startswith("text/plain") and reply.headers["X-Warning"]
+
+
+@pytest.mark.parametrize("query", ["format=text", "format=markdown&style=document"])
+def test_text_and_markdown_have_the_pages_warnings_in_a_header(shared, query):
+    reply = shared.http(f"/v1/ocr?{query}", document([17, 17, 13, 17, 1], "TIFF"))
+    assert reply.headers["X-Warning"] == (
+        "1 of the pages could not be read | pages 1-2,4: a line was read as \\u7070"
+    )
+    assert "X-Warning" not in shared.http(f"/v1/ocr?{query}", saved(grey(1))).headers
+
+
+@pytest.mark.parametrize("warning", ["x", "灰\0\x7f\ud800" * 5000], ids=["short", "long"])
+def test_the_header_is_bounded_and_counts_what_it_leaves_out(warning):
+    pages = [{"page": n, "warnings": ["all", f"{n} {warning}"]} for n in range(1, 1000, 2)]
+    header = warning_header(warnings_of(pages))["X-Warning"]
+    assert len(header) <= MAX_WARNING_HEADER and header.isascii() and header.isprintable()
+    *shown, more = header.split(" | ")
+    assert shown[0].endswith("21,23 and 488 more: all") and shown[1].startswith("page 1: 1 ")
+    assert more.startswith(f"{501 - len(shown)} more")
 
 
 def test_a_tiffs_thumbnail_is_no_page(shared):

@@ -10,7 +10,7 @@ from engines.ocr.quads import Frame, TextLine, bounds, quads_of
 from engines.pdf.assembly.lines import hull
 from engines.pdf.assembly.rows import Row
 from engines.structure.areas import Area
-from engines.structure.paragraphs import text_of
+from engines.structure.paragraphs import write
 from spillgate.documents.page import LineStyle
 from spillgate.documents.paragraphs import group
 
@@ -48,20 +48,11 @@ def with_paragraphs(
             if home[1] == "code":
                 area.content = "\n".join(line.text for line in own)
             else:
-                _write(area, styles, vertical)
+                write(area, [_formulas(line, styles[line]) for line in own], vertical)
             areas.append(area)
     return areas
 
 
-def _write(area: Area, styles: Styles, vertical: bool) -> None:
-    """Its text, with each formula between dollar signs."""
-    lines, formulas = [], []
-    for line in area.lines:
-        text, style = line.text, styles[line]
-        for span in reversed(style["spans"] if style else []):
-            if latex := span.get("latex"):
-                text = f"{text[: span['start']]}${latex}${text[span['end'] :]}"
-                formulas.append(latex)
-        lines.append(line if text == line.text else replace(line, text=text))
-    area.content = text_of(lines, vertical) if len(lines) > 1 else lines[0].text
-    area.latex = formulas
+def _formulas(line: TextLine, style: LineStyle | None) -> TextLine:
+    formulas = [span for span in style["spans"] if "latex" in span] if style else []
+    return replace(line, formulas=formulas) if formulas else line

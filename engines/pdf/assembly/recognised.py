@@ -62,7 +62,8 @@ def recognised(read: Page, frame: Frame, trusted: Sequence[TextLine]) -> Recogni
         quad = frame.to_upright(np.array(line["polygon"], float))
         if line["text"].strip() and covered(bounds(quad), known).sum() < 0.5:
             quad = np.roll(quad, -int(quad.sum(axis=1).argmin()), axis=0)
-            lines.append(TextLine(quad, line["text"], line["confidence"]))
+            formulas = line.get("formulas", ())
+            lines.append(TextLine(quad, line["text"], line["confidence"], formulas=formulas))
     areas = [_area(block, frame, read.get("markdown", "")) for block in read.get("blocks", ())]
     # An object over the layer's own lines would repeat them.
     objects = [

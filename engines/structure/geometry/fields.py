@@ -34,9 +34,13 @@ def with_whole_rows(areas: Sequence[Area], reading: Reading) -> list[Area]:
     for row in rows:
         lines = [reading.lines[box.line] for box in row]
         own = {homes[line] for line in lines}
-        if len(row) < 2 or row[0].width > LABEL * em or all(a.type != "text" for a in own):
+        if len(row) < 2 or (len(own) == 1 and row[1].left - row[0].right <= APART * em):
             continue
-        if len(own) > 1 or row[1].left - row[0].right > APART * em:
+        labels = [
+            line for line, box in zip(lines[:-1], row, strict=False) if box.width <= LABEL * em
+        ]
+        marked = any(label.text.endswith((":", "：")) for label in labels)
+        if marked or (lines[0] in labels and any(area.type == "text" for area in own)):
             fields |= dict.fromkeys(lines, around(lines))
     rank = {line: n for n, line in enumerate(reading.lines)}
     whole: list[Area] = []

@@ -13,7 +13,7 @@ from engines.ocr.recognizer import Recognizer
 from engines.structure import grid
 from engines.structure.areas import Area, covered
 from engines.structure.geometry.scan import Scan
-from engines.structure.geometry.words import Word
+from engines.structure.geometry.words import WORD, Word
 from engines.structure.grid import Cell
 from engines.structure.tables import TableReader
 from engines.tables import Table, find_tables, table_of
@@ -113,7 +113,7 @@ class Grids:
         ruled = table.crossing > 1
         lined = table.grid.walled and table.rulings.inside(table.box, table.words[0].size).levels
         if not (ruled or lined) and any(covered(box, other) > 0.7 for other in self._formulas):
-            worded = sum(sum(map(str.isalpha, word.text)) > 3 for word in table.words)
+            worded = sum(bool(WORD.search(word.text)) for word in table.words)
             if worded < table.grid.height / 2:
                 return False  # a matrix, or equations in line
         pictured = any(covered(box, other) > 0.7 for other in self._pictures)
@@ -123,10 +123,12 @@ class Grids:
 
     def _whole(self, box: Array, rest: list[Word], own: list[Found]) -> Found | None:
         """One table for an area in which the geometry found only parts of one, or nothing."""
+        if any(one.walled for one in own) and not self._are_walled(rest, box):
+            return None  # a footer or a note, outside a boxed table
         chosen = {*rest, *(word for one in own for word in one.words)}
         words = [word for word in self._scan.words if word in chosen]
         table = table_of(words, self._rules)
-        if table and is_no_table(table.grid):
+        if table and (is_no_table(table.grid) or (table.grid.height < 2 and not table.grid.walled)):
             return None
         if not own:
             return _judged(table) if table else None if _is_text(words) else Found(box, words, [])
@@ -136,6 +138,12 @@ class Grids:
         parts = sum(one.faults * len(one.words) for one in own) / (len(words) - len(rest))
         # Where the parts are less than half, they are no answer, however poor the whole is.
         return whole if whole.faults < parts + PLAIN or 2 * len(rest) > len(words) else None
+
+    def _are_walled(self, words: Sequence[Word], box: Array) -> bool:
+        x, top, _, bottom = self._scan.rules.uprights.T
+        ys = np.array([(word.box[1] + word.box[3]) / 2 for word in words])[:, None]
+        beside = (box[0] < x) & (x < box[2]) & (top < ys) & (ys < bottom)
+        return bool(beside.any(axis=1).mean() > 0.5)
 
     def _by_model(self, model: TableReader, table: Found) -> Found | None:
         sheet, rulings, em = laid_out(table.words, self._rules, ())
@@ -185,6 +193,8 @@ def _is_patchwork(table: Table[Word]) -> bool:
         return True
     if table.crossing > 2:
         return False
+    if len({len(p.text) for p in phrases}) == 1 and all(p.text.isalpha() for p in phrases):
+        return True  # Chinese verse
     figures = sum(phrase.is_number for phrase in phrases) > len(phrases) / 5
     prose = sum(p.width for p in phrases if p.is_long) > 0.6 * sum(p.width for p in phrases)
     holes = len(table.grid.phrases) < 0.85 * table.grid.height * table.grid.width

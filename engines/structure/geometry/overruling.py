@@ -13,6 +13,7 @@ from engines.ocr.recognizer import Recognizer
 from engines.structure.areas import Area, covered
 from engines.structure.geometry.grids import Grids, area_of
 from engines.structure.geometry.scan import Scan
+from engines.structure.geometry.words import WORD
 from engines.structure.tables import TableReader
 from spillgate.documents import script
 from spillgate.result import Array
@@ -20,7 +21,7 @@ from spillgate.result import Array
 LONG = 8  # in its own heights, a line that could be one of a paragraph
 FULL = 0.3  # the share of a figure that text must cover, for there to be no room for a picture
 DRAWN = 0.05  # the share of ink that shows a drawing
-_WORD = re.compile("[^\\W\\d_]{3,}")
+_PLAIN_WORD = re.compile("[^\\W\\d_]{3,}")
 _CHOICE = re.compile("[A-H][.．、]")
 
 
@@ -42,13 +43,13 @@ def overrule(
     found = Grids(scan, areas, reading.vertical).find(job, recognizer, model)
     tables = [area_of(scan, table) for table in found]
     held = {line for table in tables for line in table.lines}
-    free = [line for line in scan.lines if line not in held]
-    boxes, kept = bounds(quads_of(free)), []
+    boxes, kept = bounds(quads_of(scan.lines)), []
     for area in areas:
-        own = [free[n] for n in np.flatnonzero(covered(boxes, area.box) >= 0.5)]
+        lines = [scan.lines[n] for n in np.flatnonzero(covered(boxes, area.box) >= 0.5)]
+        own = [line for line in lines if line not in held]
         if over := [table for table in tables if _gives_way(area, table, own)]:
             kept += [table for table in over if table not in kept]
-        elif area.content is not None or not _is_text(area, own, scan):
+        elif area.content is not None or not _is_text(area, lines, scan):
             kept.append(_without_prose(area, own) if area.type == "figure" else area)
     for table in tables:
         if table not in kept:
@@ -83,20 +84,25 @@ def _is_text(area: Area, lines: Sequence[TextLine], scan: Scan) -> bool:
     prose = sum(len(line.text) for line in lines if _is_prose(line))
     mostly_prose = prose > 0.6 * sum(len(line.text) for line in lines)
     if area.type == "formula":
-        worded = all(_is_worded(line.text) for line in lines)
-        return mostly_prose or worded or any(_CHOICE.match(line.text) for line in lines)
-    share = np.prod(sides(quads_of(lines)), axis=0).sum() / max(area.size, 1)
-    if mostly_prose and len(lines) > 2 and share > FULL:
+        return mostly_prose or _is_worded(lines) or any(_CHOICE.match(one.text) for one in lines)
+    written = np.prod(sides(quads_of(lines)), axis=0).sum()
+    if mostly_prose and len(lines) > 2 and written > FULL * area.size:
         return True
-    # A form's or a receipt's rows start at one margin, which a diagram's labels do not.
+    return area.label != "chart" and _is_sheet(area, lines, scan, mostly_prose)
+
+
+def _is_sheet(figure: Area, lines: Sequence[TextLine], scan: Scan, is_prose: bool) -> bool:
+    """Whether it is a form or a receipt, perhaps with the desk that it was photographed on."""
     boxes, em = scan.picture.boxes_of(quads_of(lines)), scan.picture.em
-    flush = (boxes[:, 0] < boxes[:, 0].min() + 1.5 * em).sum()
-    worded = 2 * sum(bool(_WORD.search(one.text)) or not one.text.isascii() for one in lines) > len(
-        lines
-    )
-    if not (worded and share > FULL / 3 and flush >= max(3, len(lines) / 4)):
+    hull = bounds(boxes.reshape(-1, 2))
+    # Its rows start at one margin, which a diagram's labels do not.
+    flush = (boxes[:, 0] < hull[0] + 1.5 * em).sum()
+    worded = sum(bool(WORD.search(line.text)) for line in lines)
+    if flush < max(3, len(lines) / 5) or 3 * worded < len(lines):
         return False
-    return mostly_prose or scan.marks(scan.box_of(area.box)).drawn_share() < DRAWN
+    if covered(scan.box_of(figure.box), hull) < FULL or covered(hull, boxes).sum() < FULL / 3:
+        return False
+    return is_prose or scan.marks(hull).drawn_share() < DRAWN
 
 
 def _is_prose(line: TextLine) -> bool:
@@ -106,17 +112,16 @@ def _is_prose(line: TextLine) -> bool:
     return length > LONG * thickness and len(_plain_words(line.text)) > 3
 
 
-def _is_worded(text: str) -> bool:
-    """Whether it has words and no relation, as a label has."""
-    letters = sum(map(len, _plain_words(text))) if text.isascii() else 0
-    if not text.isascii() and script.is_ideographic(text):
-        letters = sum(map(str.isalpha, text))
-    return letters > 0.6 * len(text) and not set(text) & set("=<>≤≥≈→")
+def _is_worded(lines: Sequence[TextLine]) -> bool:
+    """Whether they have words and no relation, as labels have."""
+    text = " ".join(line.text for line in lines)
+    worded = sum(map(len, WORD.findall(text)))
+    return worded > 0.6 * sum(map(str.isalpha, text)) and not set(text) & set("=<>≤≥≈→")
 
 
 def _plain_words(text: str) -> list[str]:
     words = (word.strip(".,:;?!()\"'") for word in text.split())
-    return [word for word in words if _WORD.fullmatch(word)]
+    return [word for word in words if _PLAIN_WORD.fullmatch(word)]
 
 
 def _without_prose(figure: Area, lines: Sequence[TextLine]) -> Area:

@@ -13,11 +13,8 @@ import numpy as np
 from engines.ocr.quads import bounds, corners, middle_bounds, tilt
 from engines.ocr.reader import Upright
 from engines.ocr.scaling import scaled
+from engines.structure.geometry.perspective import fans
 from spillgate.result import Array
-
-# In ems.
-LONG = 4  # a rule whose slope can be trusted
-ASKEW = 0.25  # how far a rule's end may stray before the picture is squared
 
 
 @dataclass(frozen=True)
@@ -37,10 +34,9 @@ class Picture:
         turn = cv2.getRotationMatrix2D((0, 0), np.degrees(angle), 1)
         return picture._warped(np.vstack([turn, (0, 0, 1)]))
 
-    def squared(self, levels: Array, uprights: Array) -> Self | None:
-        """Seen from straight above, if its rules show that the camera was not there."""
-        across = _fan(levels, self.em)
-        down = _fan(uprights[:, [1, 0, 3, 2]], self.em)
+    def squared(self, levels: Array, uprights: Array, lines: Array) -> Self | None:
+        """Seen from straight above, if its rules or lines show that the camera was not there."""
+        across, down = fans(levels, uprights, lines, self.em)
         if across is None and down is None:
             return None
         height, width = self.grey.shape
@@ -84,20 +80,3 @@ def window(image: Array, box: Array) -> Array:
 def _moved(points: Array, matrix: Array) -> Array:
     moved = points @ matrix[:, :2].T + matrix[:, 2]
     return np.asarray(moved[..., :2] / moved[..., 2:])
-
-
-def _fan(rules: Array, em: float) -> tuple[float, float, float] | None:
-    """The slope of level rules at the top, its change downwards, and the x that it holds at."""
-    rules = rules[rules[:, 2] - rules[:, 0] > LONG * em]
-    if len(rules) < 3:
-        return None
-    lengths, rises = (rules[:, 2:] - rules[:, :2]).T
-    middle = float(np.average(rules[:, 0::2].mean(axis=1), weights=lengths))
-    ys = rules[:, 1] + rises / lengths * (middle - rules[:, 0])
-    if np.ptp(ys) < 2 * em:
-        return None
-    spread, slope = np.polyfit(ys, rises / lengths, 1, w=lengths)
-    left_over = abs(rises - (slope + spread * ys) * lengths)
-    # The strokes of a drawing have slopes too, but do not meet in one point.
-    helps = abs(rises).max() > ASKEW * em and left_over.sum() < 0.5 * abs(rises).sum()
-    return (slope, spread, middle) if helps else None

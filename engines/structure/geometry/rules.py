@@ -49,6 +49,7 @@ def rules_in(picture: Picture, lines: Array) -> Rules:
         outlines = [spots[n][..., ::way].copy() for n in np.flatnonzero(real)]
         cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED)
         cv2.drawContours(mask, outlines, -1, (1,), 2)
+    real_levels &= ~_are_paper_edges(levels, lines, picture)
     return Rules(levels[real_levels], uprights[real_uprights], mask)
 
 
@@ -108,6 +109,16 @@ def _in_text(levels: Array, lines: Array, em: float) -> Array:
     inside = (y > top + 0.1 * height) & (y < bottom - 0.1 * height)
     inside &= (levels[:, :1] > left - em / 2) & (levels[:, 2:3] < right + em / 2)
     return np.asarray(inside.any(axis=1))
+
+
+def _are_paper_edges(levels: Array, lines: Array, picture: Picture) -> Array:
+    """Those beyond all the text, with the desk on their far side."""
+    xs, ys = ((levels[:, :2] + levels[:, 2:]) / 2).T
+    outwards = (ys > lines[:, 3].max(initial=0)) * 1 - (ys < lines[:, 1].min(initial=np.inf))
+    height, width = picture.grey.shape
+    rows = (ys + np.outer((-0.5, 0.5), outwards * picture.em)).astype(int).clip(0, height - 1)
+    inner, outer = picture.grey[rows, xs.astype(int).clip(0, width - 1)].astype(int)
+    return np.asarray(inner - outer > PLAIN)
 
 
 def _are_walls(uprights: Array, levels: Array, lines: Array, em: float) -> Array:

@@ -29,8 +29,9 @@ class Scan:
         self.lines = list(lines)  # in reading order
         self._image = page.image
         quads, picture = quads_of(lines), Picture.of(page)
-        rules = rules_in(picture, picture.boxes_of(quads))
-        if squared := picture.squared(rules.levels, rules.uprights):
+        boxes = picture.boxes_of(quads)
+        rules = rules_in(picture, boxes)
+        if squared := picture.squared(rules.levels, rules.uprights, boxes):
             picture, rules = squared, rules_in(squared, squared.boxes_of(quads))
         self.picture, self.rules = picture, rules
 

@@ -24,6 +24,8 @@ from spillgate.result import Array
 # In ems.
 BEARING = 0.05  # the white that a letter keeps on each side of its ink
 UNSPACED_GAP = 0.6  # one this wide parts words even if no space was read
+
+PITCH_SLACK = 0.03  # the share by which letters of one width seem to differ
 # How far type reaches above and below its baseline, by what it holds.
 _ABOVE = [
     (re.compile("[\u2e80-\ud7ff\uf900-\uffef]"), 0.85),
@@ -36,6 +38,7 @@ _BELOW = [
     (_ABOVE[0][0], 0.1),
     (re.compile("[,;Q/]"), 0.14),
 ]
+WORD = re.compile(r"[^\W\d_]{4,}|[\u3040-\ud7ff]{2,}")  # longer than a formula's names
 _WIDE_MARKS = "，。、；：！？（）《》「」【】“”"  # most of whose em is white
 
 
@@ -47,6 +50,7 @@ class Word:
     spaced: bool  # from the word before it
     line: TextLine
     start: int = 0  # where it is in the text of that line
+    mono: bool = False  # in type of fixed width, whose spaces are wide
 
 
 def words_of(
@@ -74,7 +78,19 @@ def words_of(
             spaced = not start or line.text[start - 1].isspace()
             tight = (a, y - 0.55 * size, b, y + 0.55 * size)
             words.append(Word(line.text[start:stop], tight, size, spaced, line, start))
+    if _is_mono(words):
+        for word in words:
+            word.mono = True
     return words
+
+
+def _is_mono(words: Sequence[Word]) -> bool:
+    """Whether the page is typed, as receipts are: all its words give a letter the same width."""
+    latin = [word for word in words if word.text.isascii() and WORD.fullmatch(word.text)]
+    if len({word.text for word in latin}) < 5:
+        return False
+    pitches = np.array([(word.box[2] - word.box[0]) / len(word.text) for word in latin])
+    return bool(np.quantile(abs(pitches / np.median(pitches) - 1), 0.7) < PITCH_SLACK)
 
 
 def _ink(grey: Array, ruled: Array, box: Array) -> Array:

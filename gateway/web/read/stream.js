@@ -3,8 +3,9 @@
 import { request } from "../api.js";
 
 /** `pages` yields each page in order, with its `image` as a Blob. */
-export async function readDocument(file, { level, range, signal }) {
+export async function readDocument(file, { level, range, lang, signal }) {
   const query = new URLSearchParams({ images: true, level, ...(range && { pages: range }) });
+  if (lang) query.set("lang", lang);
   const response = await request(`v1/ocr?${query}`, {
     method: "POST",
     headers: { Accept: "application/x-ndjson", "Content-Type": "application/octet-stream" },

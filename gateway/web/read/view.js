@@ -23,7 +23,8 @@ export function startRead(view) {
     sheet.clear();
     render();
     try {
-      const wish = { level: parts.level.value, range: parts.range.value.trim() };
+      const [range, lang] = [parts.range, parts.lang].map((field) => field.value.trim());
+      const wish = { level: parts.level.value, range, lang };
       const { count, model, pages } = await readDocument(file, { ...wish, signal: stopper.signal });
       Object.assign(mine, { count, model });
       render();

@@ -23,7 +23,9 @@ from spillgate.cli.terminal import remark
 from spillgate.documents.formats import Kind, as_file, as_json
 from spillgate.documents.page import Level, Style
 from spillgate.documents.ranges import PAGES_PATTERN
+from spillgate.languages import language_code
 from spillgate.launch.survey import catalog_of
+from spillgate.operations.page_warnings import warnings_of
 from spillgate.settings import Settings
 
 Page = dict[str, Any]
@@ -45,6 +47,10 @@ class Reading:
         pages = query.get("pages", "").replace(" ", "")
         if "pages" in query and not re.fullmatch(PAGES_PATTERN, query["pages"]):
             flags.fail(f"--pages takes ranges such as 1-3,7,10-, not '{query['pages']}'", 2)
+        try:
+            self._lang = language_code(query["lang"]) if "lang" in query else ""
+        except ValueError as error:
+            flags.fail(f"--lang: {error}", 2)
         self.output, self._kind, self._boxes = output, kind, boxes
         self._password, self._style = password, cast(Style, query.get("style", "pages"))
         self._figures = bool(output) and kind == "markdown"
@@ -63,10 +69,11 @@ class Reading:
         self._unprinted = deque(self.items)
         self._printable: dict[Item, str] = {}
         self._ended: set[Item] = set()
-        self._warned: set[str] = set()
 
     def is_finished(self, item: Item) -> bool:
         if not (item.target and files.is_up_to_date(item.target, item.source)):
+            return False
+        if _language_of(item.target) != self._lang:
             return False
         return not self._boxes or assets.has_boxes(item.target)
 
@@ -86,8 +93,9 @@ class Reading:
         return self._choose(catalog)
 
     def _choose(self, catalog: Catalog) -> str:
+        level, named = cast(Level, self._query["level"]), self._query.get("model")
         try:
-            return catalog.reader(cast(Level, self._query["level"]), self._query.get("model"))
+            return catalog.reader(level, named, lang=self._lang)
         except SpillgateError as error:
             if error.code == Code.MODEL_UNAVAILABLE:
                 raise
@@ -109,7 +117,8 @@ class Reading:
                     await asyncio.to_thread(assets.save, page, image, item.target, *wanted)
                 pages.append(page)
                 report(len(pages) / int(reply.headers["X-Pages"]))
-                self._warn(item, page)
+        for warning in warnings_of(pages):
+            remark(f"{item.source}, {warning}", "yellow")
         failed = [page for page in pages if "error" in page]
         text, kept = await asyncio.to_thread(self._render, item, pages), ""
         if item.target:
@@ -119,6 +128,7 @@ class Reading:
                 kept = f". What was read is in {partial}"
             else:
                 partial.unlink(missing_ok=True)
+                await asyncio.to_thread(_note_language, item.target, self._lang)
         else:
             self._printable[item] = text
         if failed:
@@ -147,12 +157,24 @@ class Reading:
         folder = assets.folder_of(item.target).name if item.target else ""
         return as_file(pages, cast(Kind, self._kind), self._style, folder)
 
-    def _warn(self, item: Item, page: Page) -> None:
-        """Each warning once: most are about the model, and come with every page."""
-        for warning in page.get("warnings", ()):
-            if warning not in self._warned:
-                self._warned.add(warning)
-                remark(f"{item.source}, page {page['page']}: {warning}", "yellow")
+
+def _language_note(target: Path) -> Path:
+    """It lies beside an output that was read with --lang, so that another one reads it again."""
+    return target.with_name(f".{target.name}.lang")
+
+
+def _language_of(target: Path) -> str:
+    try:
+        return _language_note(target).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _note_language(target: Path, lang: str) -> None:
+    if lang:
+        files.write(_language_note(target), lang.encode())
+    elif _language_of(target):
+        _language_note(target).unlink()
 
 
 async def _pages(reply: aiohttp.ClientResponse) -> AsyncIterator[Page]:

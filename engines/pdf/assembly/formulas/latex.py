@@ -2,16 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from engines.pdf.assembly.formulas import symbols
+from engines import symbols
 from engines.pdf.layer.content import Word
 
 SMALL = 0.87  # of its base's size, the largest script
 PIECE = re.compile(r"[A-Za-z]+|\d+(?:\.\d+)?|.", re.DOTALL)
-_COMMAND = re.compile(r"\\[A-Za-z]+$")
 
 
 @dataclass(slots=True, eq=False)
@@ -37,7 +36,7 @@ def latex(words: Sequence[Word], depth: int = 0) -> str:
         if not small:
             if any(abs(word.baseline - base.baseline) > 0.3 * size for word in some):
                 raise Doubtful
-            written = _joined([written, _on_the_line(some)])
+            written = symbols.joined([written, _on_the_line(some)])
             continue
         written = written or "{}"
         lower = [word for word in some if word.baseline > base.baseline]
@@ -76,7 +75,7 @@ def _on_the_line(words: Sequence[Word]) -> str:
                     raise Doubtful
                 pending = symbols.ACCENTS.get(piece, "\\not")
             elif piece == "\u0338":
-                parts[-1:] = [_joined(["\\not", *parts[-1:]])]
+                parts[-1:] = [symbols.joined(["\\not", *parts[-1:]])]
             elif piece in symbols.COMBINING and parts:
                 parts[-1] = f"{symbols.COMBINING[piece]}{{{parts[-1]}}}"
             else:
@@ -90,7 +89,7 @@ def _on_the_line(words: Sequence[Word]) -> str:
                 pending = ""
     if pending:
         raise Doubtful
-    return _joined(parts)
+    return symbols.joined(parts)
 
 
 def _is_number_set(word: Word, before: Word) -> bool:
@@ -101,7 +100,7 @@ def _is_number_set(word: Word, before: Word) -> bool:
 
 def _marked(mark: str, written: str) -> str:
     if mark == "\\not":
-        return "\\ne" if written == "=" else _joined([mark, written])
+        return "\\ne" if written == "=" else symbols.joined([mark, written])
     return f"{mark}{{{written}}}" if mark else written
 
 
@@ -115,11 +114,4 @@ def _piece(piece: str, word: Word, alone: bool) -> str:
         raise Doubtful
     if word.bold and piece.isalpha():
         return f"\\{'mathbf' if piece.isascii() else 'boldsymbol'}{{{written}}}"
-    return written
-
-
-def _joined(parts: Iterable[str]) -> str:
-    written = ""
-    for part in parts:
-        written += f" {part}" if part[:1].isalnum() and _COMMAND.search(written[-20:]) else part
     return written

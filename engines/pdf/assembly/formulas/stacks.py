@@ -6,7 +6,7 @@ Lengths are in ems of the type concerned, and follow TeX's, which other programs
 from collections.abc import Sequence
 from contextlib import suppress
 
-from engines.pdf.assembly.formulas import symbols
+from engines import symbols
 from engines.pdf.assembly.formulas.latex import SMALL, Doubtful, Folded, latex
 from engines.pdf.assembly.formulas.matrices import fold_rows
 from engines.pdf.assembly.formulas.pool import Pool

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from engines.pdf.assembly.formulas import symbols
+from engines import symbols
 from engines.pdf.assembly.formulas.latex import SMALL, is_script
 from engines.pdf.assembly.formulas.pool import Pool
 from engines.pdf.assembly.lines import SPACE, TypedLine, gap, of_words

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engines.pdf.assembly.formulas import symbols
+from engines import symbols
 from engines.pdf.assembly.formulas.latex import PIECE, Doubtful, Folded, latex
 from engines.pdf.assembly.lines import TypedLine, hull
 from engines.pdf.assembly.rows import Row

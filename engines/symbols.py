@@ -1,6 +1,8 @@
 """LaTeX for the characters of formulas."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
 
 
 def _commands(pairs: str) -> dict[str, str]:
@@ -39,6 +41,11 @@ _SYMBOLS = (
         "⌈lceil ⌉rceil ∥| ‖| {{ }} %% ## && __"
     )
 )
+SCRIPTS = {
+    "super": str.maketrans("0123456789+-−()nmxik", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿᵐˣⁱᵏ"),
+    "sub": str.maketrans("0123456789+-−()nmxikj", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎ₙₘₓᵢₖⱼ"),
+}
+_COMMAND = re.compile(r"\\[A-Za-z]+$")
 _ALPHABETS = {"DOUBLE-STRUCK": "mathbb", "SCRIPT": "mathcal", "FRAKTUR": "mathfrak"}
 
 
@@ -54,3 +61,10 @@ def symbol(character: str) -> str | None:
     bold = "boldsymbol" if "BOLD" in name else None
     alphabet = next((command for key, command in _ALPHABETS.items() if key in name), bold)
     return f"\\{alphabet}{{{plain}}}" if plain and alphabet else plain
+
+
+def joined(parts: Iterable[str]) -> str:
+    written = ""
+    for part in parts:
+        written += f" {part}" if part[:1].isalnum() and _COMMAND.search(written[-20:]) else part
+    return written

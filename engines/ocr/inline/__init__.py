@@ -1,0 +1,44 @@
+"""What stands in a line that the recogniser cannot read: blanks, fractions, powers and indices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from engines.model import Job
+from engines.ocr.ink import Ink
+from engines.ocr.inline import blanks, brackets, fractions, latex, scripts
+from engines.ocr.inline.bands import Bands
+from engines.ocr.inline.splicing import spliced
+from engines.ocr.quads import TextLine
+from engines.ocr.recognizer import Recognizer
+from spillgate.result import Array
+
+_GAMMA = re.compile("γ(?![ -]?(?:射线|射線|衰变|光子|[a-z]{3}))")
+
+
+def completed(
+    job: Job, recognizer: Recognizer, image: Array, ink: Ink, lines: Sequence[TextLine]
+) -> list[TextLine]:
+    """The lines of a page whose text runs across it, in no order."""
+    if not lines or ink.vertical:
+        return list(lines)
+    bands = Bands(ink, lines)
+    inserts = [*blanks.find(bands), *brackets.find(bands), *fractions.find(job, recognizer, bands)]
+    if inserts:
+        bands = Bands(ink, spliced(job, recognizer, image, bands, inserts))
+    return [_with_formulas(line) for line in _without_false_gammas(scripts.in_lines(bands))]
+
+
+def _without_false_gammas(lines: list[TextLine]) -> list[TextLine]:
+    """An italic y is often read as γ. Among x and y, and with no α or β, it is one."""
+    if "γ" not in (text := "\n".join(line.text for line in lines)) or re.search("[αβδλ]", text):
+        return lines
+    if not {"x", "y"} <= set(re.findall("[A-Za-z]+", text)):
+        return lines
+    return [replace(line, text=_GAMMA.sub("y", line.text)) for line in lines]
+
+
+def _with_formulas(line: TextLine) -> TextLine:
+    if not line.formulas and not latex.SCRIPT.search(line.text):
+        return line
+    return replace(line, formulas=latex.spans(line.text, line.formulas))
