@@ -21,7 +21,7 @@ def strays(ink: Ink, quads: Array) -> Array:
     em, size = ink.em, np.array(ink.mask.shape) // _STEP + 1
     taken, joined = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
     for quad in np.rint(ink.from_page(quads) / _STEP).astype(np.int32):
-        cv2.fillConvexPoly(taken, quad, 1)
+        cv2.fillConvexPoly(taken, quad, (1,))
     places = (ink.ys // _STEP).astype(int), (ink.xs // _STEP).astype(int)
     sized = (ink.heights > 0.35 * em) & (ink.heights < 1.5 * em) & (ink.widths < 4 * em)
     if len(loose := np.flatnonzero(sized & (taken[places] == 0))) < 4:
