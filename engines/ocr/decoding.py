@@ -21,9 +21,9 @@ def decode(chances: Array, characters: Sequence[str], length: float) -> Decoded:
     starts = np.flatnonzero(np.diff(best, prepend=-1))
     stops = np.append(starts[1:], len(best))
     starts, stops = starts[best[starts] > 0], stops[best[starts] > 0]
-    if not len(starts):
-        return Decoded("", 0.0)
     read = [characters[n] for n in best[starts]]
+    if not "".join(read).strip():  # of a script that it lacks, it is sure of the spaces
+        return Decoded("", 0.0)
     middles = np.minimum((starts + stops) / 2 / length, 1).tolist()
     places = [at for one, at in zip(read, middles, strict=True) for _ in one.strip()]
     return Decoded("".join(read), float(chances[starts, best[starts]].mean()), places)

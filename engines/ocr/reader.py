@@ -111,15 +111,24 @@ class Reader:
         return self.completed(job, page, lines, direction)
 
     def completed(
-        self, job: Job, page: Upright, lines: Sequence[TextLine], direction: Direction
+        self,
+        job: Job,
+        page: Upright,
+        lines: Sequence[TextLine],
+        direction: Direction,
+        formulas: Sequence[TextLine] = (),
     ) -> Reading:
-        """With what the page's ink shows and its lines lack, and without those that are noise."""
-        strays = self.recognizer.read(job, page.image, unread.strays(page.ink, quads_of(lines)))
+        """With what the page's ink shows and its lines lack, and without those that are noise.
+
+        `formulas` stand in sentences, and another model has read them as LaTeX.
+        """
+        quads = unread.strays(page.ink, quads_of([*lines, *formulas]))
+        strays = self.recognizer.read(job, page.image, quads)
         sure = [line for line in strays if line.confidence > CERTAIN and len(line.text) > 2]
         noise = [line for line in lines if line.confidence < NOISE]
         lines = [line for line in lines if line.confidence >= NOISE] + sure
         if direction != "vertical":
-            lines = inline.completed(job, self.recognizer, page.image, page.ink, lines)
+            lines = inline.completed(job, self.recognizer, page.image, page.ink, lines, formulas)
         lacking = unread.misread(page.ink, lines + noise)
         lacking += [line.quad for line in strays if line not in sure]
         return replace(Reading.of(lines, direction), unread=lacking)
@@ -131,6 +140,7 @@ class Reader:
             width, height = sides(line.quad)
             if TALL * width <= height < 4 * width and len(line.text) <= 1:
                 narrow.append(line)  # a lone 1 or I, which laid down is a dash
+                doubtful.append(line)
             elif line.confidence < DOUBTFUL and max(width, height) >= 2 * min(width, height):
                 doubtful.append(line)  # such as a label up the side of a chart
 

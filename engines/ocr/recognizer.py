@@ -43,19 +43,19 @@ class Recognizer:
         batches = [order[n : n + size] for n in range(0, len(order), size)]
 
         def read_batch(batch: Array) -> list[Decoded]:
-            return self._decode(job, [strip(n) for n in batch], alphabet)
+            return self.decoded(job, [strip(n) for n in batch], alphabet)
 
         readings = [one for batch in side_by_side(job, read_batch, batches) for one in batch]
         return [readings[rank] for rank in np.argsort(order)]
 
     def read_strips(self, job: Job, strips: Sequence[Array]) -> list[tuple[str, float]]:
         """The text of each level RGB strip, and the confidence in it."""
-        return [(one.text, one.confidence) for one in self._decode(job, strips, "")]
+        return [(one.text, one.confidence) for one in self.decoded(job, strips)]
 
     def _batch(self, job: Job) -> int:
         return GPU_BATCH if self.network_for(job).on_gpu else 1
 
-    def _decode(self, job: Job, strips: Sequence[Array], alphabet: str) -> list[Decoded]:
+    def decoded(self, job: Job, strips: Sequence[Array], alphabet: str = "") -> list[Decoded]:
         broken = [break_strip(condensed(strip, self._condense)) for strip in strips]
         pieces = [np.ascontiguousarray(piece[..., ::-1]) for strip in broken for piece in strip]
         widest = max((piece.shape[1] for piece in pieces), default=1)

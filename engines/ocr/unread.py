@@ -8,9 +8,11 @@ import numpy as np
 from engines.ocr.ink import Ink, pixels
 from engines.ocr.inline.bands import Bands
 from engines.ocr.quads import Frame, TextLine, bounds, corners, sides
+from spillgate.documents import script
 from spillgate.result import Array
 
 RUBBISH = 0.7  # a whole line that is read less surely than this
+SURE = 0.9
 MOST_STRAYS, MOST_WARNINGS = 40, 10
 _STEP = 3  # the ink's pixels to one of the map on which marks are joined
 _REMEDY = "set `lang` if it is in another script, or else send a sharper picture"
@@ -34,7 +36,7 @@ def strays(ink: Ink, quads: Array) -> Array:
     counts = np.bincount(chains)
     rows = [loose[chains == n] for n in np.argsort(-counts)[: 5 * MOST_STRAYS] if counts[n] >= 4]
     boxes = [ink.hull(row) for row in rows if _is_like_text(ink, row)][:MOST_STRAYS]
-    padding = np.array([-1, -1, 1, 1]) * 0.15 * em
+    padding = np.array([-0.15, -0.15, 0.5, 0.15]) * em  # with room for a stop
     return np.reshape([ink.quad_of(box + padding) for box in boxes], (-1, 4, 2))
 
 
@@ -49,7 +51,13 @@ def _is_like_text(ink: Ink, marks: Array) -> bool:
     below = ink.contrast[pixels(left, bottom + 1, right, bottom + 0.3 * height)]
     clear = above.sum() + below.sum() <= 0.25 * ink.contrast[own].mean() * (above.size + below.size)
     varied = ink.areas[marks].std() > 0.12 * ink.areas[marks].mean()  # unlike a border's pattern
-    return bool(clear and varied and 0.1 < ink.mask[own].mean() < 0.55)
+    stroked = _are_letters(ink, ink.boxes[marks])
+    return bool(clear and varied and stroked and 0.1 < ink.mask[own].mean() < 0.55)
+
+
+def _are_letters(ink: Ink, boxes: Array) -> bool:
+    """Whether there are several, and they are not solid, as the beads of a border are."""
+    return len(boxes) >= 3 and bool(np.median([ink.window(*box).mean() for box in boxes]) < 0.75)
 
 
 def misread(ink: Ink, lines: Sequence[TextLine]) -> list[Array]:
@@ -61,17 +69,29 @@ def misread(ink: Ink, lines: Sequence[TextLine]) -> list[Array]:
         line, em = lines[n], bands.ems[n]
         xs = bands.boxes[n, 0] + np.array(line.places) * lengths[n]
         holes = line.places and np.diff([bands.boxes[n, 0], *xs, bands.boxes[n, 2]]).max() > 2 * em
-        if line.confidence >= RUBBISH and not holes:
+        if line.confidence >= SURE and not holes:
             continue
         boxes = bands.glyphs(n)
         boxes = boxes[boxes[:, 3] - boxes[:, 1] > 0.3 * em]  # no dots of a leader, and no rules
         if line.confidence < RUBBISH:
-            found += [line.quad] * (len(boxes) >= 3)
-        else:
+            found += [line.quad] * _are_letters(ink, boxes)
+        elif line.confidence < SURE and _lacks_letters(line.text, len(boxes)):
+            found.append(line.quad)
+        elif holes:
             middles = (boxes[:, 0] + boxes[:, 2]) / 2
             missed = boxes[np.abs(middles[:, None] - xs).min(axis=1) > 0.8 * em]
             found += [line.quad] * bool(np.sum(missed[:, 2] - missed[:, 0]) > 1.6 * em)
     return found
+
+
+def _lacks_letters(text: str, marks: int) -> bool:
+    """The recogniser leaves out the letters that it does not have, and keeps the others."""
+    letters = sum(map(str.isalpha, text))
+    return (
+        not script.is_ideographic(text)
+        and 2 * letters > len(text)
+        and marks > len(text) - text.count(" ") + 2
+    )
 
 
 def warnings(quads: Sequence[Array], frame: Frame) -> list[str]:

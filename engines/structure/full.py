@@ -1,16 +1,17 @@
 """The profile `full`: PP-StructureV3, whose results become areas and lines like any other's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from engines.model import Job
-from engines.ocr.quads import TextLine
+from engines.ocr.quads import TextLine, bounds
 from engines.ocr.reader import NOISE, Reading, Upright
 from engines.structure import grid
-from engines.structure.areas import Area
+from engines.structure.areas import Area, covered
 from engines.structure.sheets import sheets
 from engines.structure.text import TextSteps
 from spillgate.result import Array
@@ -27,24 +28,41 @@ class Full:
         self._text = text
 
     def parse(self, job: Job, page: Upright) -> tuple[list[Area], Reading]:
-        areas, lines = [], []
-        if self._text:
-            self._text.job = job
+        areas, lines, formulas = [], [], []
+        if text := self._text:
+            text.job, text.places = job, {}
         for picture, corner in sheets(page.image, page.quads):
             job.check()
             (result,) = self._pipeline.predict(picture)
             areas += areas_in(result, corner)
             lines += lines_in(result, corner)
-        return areas, Reading.of(lines, job.params.direction)
+            formulas += lines_in(result, corner, "formula")
+        if not text:
+            lines = [line for line in lines if line.confidence >= NOISE]
+            return areas, Reading.of(lines, job.params.direction)
+        lines = [
+            replace(one, places=text.places.get((one.text, one.confidence), ())) for one in lines
+        ]
+        # The pipeline has read these whole, so what the ink shows there is not missing.
+        whole = [area for area in areas if area.content and area.type in ("formula", "figure")]
+        formulas = [one for one in formulas if not _lies_in(one.quad, whole)]
+        reading = text.reader.completed(job, page, lines, job.params.direction, formulas)
+        kept = [one for one in reading.lines if one in lines or not _lies_in(one.quad, whole)]
+        unread = [quad for quad in reading.unread if not _lies_in(quad, whole)]
+        return areas, replace(reading, lines=kept, unread=unread)
 
 
-def lines_in(result: Mapping[str, Any], corner: Array) -> list[TextLine]:
+def _lies_in(quad: Array, areas: Sequence[Area]) -> bool:
+    return any(covered(bounds(quad), area.box) > 0.6 for area in areas)
+
+
+def lines_in(result: Mapping[str, Any], corner: Array, kind: str = "text") -> list[TextLine]:
     read = result["overall_ocr_res"]
     columns = (read[key] for key in ("rec_polys", "rec_texts", "rec_scores", "rec_labels"))
     return [
         TextLine(np.array(quad, float) + corner, text.strip(), float(score))
         for quad, text, score, label in zip(*columns, strict=True)
-        if label == "text" and text.strip() and score >= NOISE
+        if label == kind and text.strip()
     ]
 
 

@@ -56,7 +56,7 @@ class Parser:
         warnings = [*self.warnings, *_unread([a for a in found if a.lines or a.type != "table"])]
         areas = [part for area in areas for part in _as_rows(area)]
         for area in areas:
-            if not area.content:
+            if not area.content or _has_its_formulas(area):
                 _write(area, reading.vertical)
         lines = [line for area in areas for line in area.lines]
         reading = blocks.account(reading, areas)
@@ -78,6 +78,13 @@ def _as_rows(area: Area) -> list[Area]:
         return [area]
     found = rows(order.boxes_of(area.lines, vertical=False))
     return [around([area.lines[box.line] for box in row]) for row in found]
+
+
+def _has_its_formulas(area: Area) -> bool:
+    """Whether its lines hold those of the pipeline's text, which lacks the lines' blanks."""
+    held = "".join(span["latex"] for line in area.lines for span in line.formulas)
+    inline = area.latex if area.type != "formula" else ()
+    return bool(inline) and all(one.strip("$") in held for one in inline)
 
 
 def _write(area: Area, vertical: bool) -> None:

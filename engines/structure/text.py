@@ -22,13 +22,15 @@ class TextSteps:
     """Images are BGR. Of the pipeline's settings, none applies."""
 
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+        self.reader = reader
         self.job = Job({})  # the one that the pipeline is working on
+        # The pipeline passes on only these two of a reading's parts.
+        self.places: dict[tuple[str, float], Sequence[float]] = {}
 
     def detect(self, images: Sequence[Array], **_: Any) -> Iterator[dict[str, Any]]:
         for image in images:
             page = np.ascontiguousarray(image[..., ::-1])
-            quads = self._reader.detector.find(self.job, page)
+            quads = self.reader.detector.find(self.job, page)
             parts = [quad for own in gutters.cut(Ink(page, quads), quads) for quad in own]
             quads = np.reshape(parts, (-1, 4, 2))
             yield {"dt_polys": np.rint(quads).clip(0, image.shape[1::-1]).astype(np.int32)}
@@ -38,7 +40,8 @@ class TextSteps:
         for start in range(0, len(crops), GPU_BATCH):
             batch = crops[start : start + GPU_BATCH]
             strips = [to_height(crop[..., ::-1]) for crop in batch if crop.size]
-            readings = iter(self._reader.recognizer.read_strips(self.job, strips))
+            readings = iter(self.reader.recognizer.decoded(self.job, strips))
             for crop in batch:
-                text, score = next(readings) if crop.size else ("", 0.0)
+                text, score, places = next(readings) if crop.size else ("", 0.0, ())
+                self.places[text.strip(), score] = places
                 yield {"rec_text": text, "rec_score": score, "vis_font": None}

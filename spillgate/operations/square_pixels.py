@@ -43,7 +43,8 @@ def square_size(image: Array, aspect: float, max_pixels: float) -> tuple[int, in
     width, height = columns * max(1, 1 / aspect), rows * max(1, aspect)
     most = min(max_pixels, max(MOST_PIXELS, rows * columns))
     scale = min(1, (most / (width * height)) ** 0.5)
-    return max(1, int(width * scale)), max(1, int(height * scale))
+    across, down = (max(1, min(int(side * scale), int(most))) for side in (width, height))
+    return across, down
 
 
 def _resized(image: Array, size: tuple[int, int]) -> Array:

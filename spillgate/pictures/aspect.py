@@ -76,5 +76,5 @@ class _Cursor(io.RawIOBase):
         return chunk
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (self._position if whence == io.SEEK_CUR else 0)
+        self._position = offset + (0, self._position, len(self._data))[whence]
         return self._position

@@ -73,7 +73,7 @@ def _stacks(bands: Bands) -> Iterator[Stack]:
         # Most flat marks are strokes of Chinese characters, and this soon tells.
         high = ink.window(left, top - 0.9 * em, right, top - 0.55 * em)
         low = ink.window(left, bottom + 0.55 * em, right, bottom + 0.9 * em)
-        if not (high.any() or low.any()):
+        if not (high.any() or low.any()) or _is_sideways(bands, whole):
             continue
         # A minus sign before it may have run into it.
         for start in [left, left + SIGN * em][: 1 + (right - left > 2 * SIGN * em)]:
@@ -84,6 +84,14 @@ def _stacks(bands: Bands) -> Iterator[Stack]:
             if len(stack.under) and _stands_in_line(bands, stack):
                 yield stack
                 break
+
+
+def _is_sideways(bands: Bands, bar: Array) -> bool:
+    """Whether it is a letter of a label that runs up the page."""
+    left, top, right, bottom = bands.boxes.T
+    tall = bottom - top > 4 * (right - left)
+    holders = tall & (bands.gaps(bar[0], bar[2]) < 0) & (top < bar[1]) & (bar[3] < bottom)
+    return any(len(bands.lines[n].text) > 3 for n in np.flatnonzero(holders))
 
 
 def _level(bar: Array) -> float:

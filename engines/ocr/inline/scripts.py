@@ -16,6 +16,7 @@ from spillgate.result import Array
 # Where one may be. In the middle of a word, no letter is taken for one.
 _LIKELY = re.compile(
     r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+n]\b)) ?[-+]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-z])"
+    r"|(?<![A-Za-z])[A-Za-z],"
 )
 _WORD = re.compile(r"[a-z]{3,}|\d+%|\b(?:fi|an|in|on|am)(?= [a-z]{2})")
 _RUN = re.compile(r"[!-~α-ω−×·≤≥≠ ]+")
@@ -50,7 +51,7 @@ def marked(text: str, xs: Array, ink: Ink, boxes: Array, em: float) -> str:
             characters = [" " if at in words else text[at] for at in own]
             bases = [text[at] for at in own]
             for n, kind in _scripts(bases, characters, _parted(ink, columns, homes), em):
-                written[own[n]] = text[own[n]].translate(SCRIPTS[kind])
+                written[own[n]] = text[own[n]].replace(",", "1").translate(SCRIPTS[kind])
     return "".join(written)
 
 
@@ -118,7 +119,7 @@ def _scripts(
                 break
             stop += 1
         # A sign counts only with its number, or as the charge of an ion.
-        if kind and any(one.isalnum() or one == "+" for one in characters[n:stop]):
+        if kind and any(one.isalnum() or one in "+," for one in characters[n:stop]):
             yield from ((at, kind) for at in range(n, stop))
         n = stop + 1
 
@@ -129,8 +130,12 @@ def _kind(base: str, under: Array, character: str, box: Array, em: float) -> str
     if under[3] - under[1] < 0.3 * em or (box == under).all():
         return None
     baseline = under[3] - 0.2 * em * (base in _DESCENDING)
-    tallest = 0.42 if character in _HALF_HIGH else 0.58
+    tallest = 0.42 if character in _HALF_HIGH else 0.6
     height, sign = (box[3] - box[1]) / em, character in "+-−"
+    if character == ",":  # the index 1 is often read as one, though it starts well above the line
+        stem = height > 0.39 and box[2] - box[0] < 0.47 * (box[3] - box[1])
+        raised = baseline - 0.42 * em < box[1] < baseline - 0.2 * em and box[3] > baseline
+        return "sub" if stem and raised and height < tallest and base.isalpha() else None
     if height > tallest or (height < 0.2 and not sign):
         return None
     if baseline - box[3] > (0.36 if character in "-−" else 0.22) * em:

@@ -22,6 +22,7 @@ from spillgate.documents import script
 from spillgate.documents.page import Span
 from spillgate.result import Array
 
+FIGURE = "8"
 REACH = 1.3  # ems, from an insert to the lines that it joins
 
 
@@ -112,7 +113,7 @@ def _figure() -> Array:
     """Each pixel's share of ink."""
     picture = Image.new("L", (HEIGHT * 5 // 8, HEIGHT))
     font = ImageFont.load_default(HEIGHT * 3 // 4)
-    ImageDraw.Draw(picture).text((picture.width / 2, HEIGHT / 2), "8", 255, font, "mm")
+    ImageDraw.Draw(picture).text((picture.width / 2, HEIGHT / 2), FIGURE, 255, font, "mm")
     return np.asarray(cv2.GaussianBlur(np.asarray(picture), (3, 3), 0)) / 255
 
 
@@ -161,11 +162,14 @@ def _line(bands: Bands, row: _Row, reading: Decoded) -> TextLine:
         if not character.isspace():
             n = min(int(np.searchsorted(edges, at, "right")), len(read)) - 1
         read[n].append((character, np.interp(at, edges[n : n + 2], row.stretches[n][:2])))
-    text, xs = "", []
+    _hand_back(row, read)
+    text, last, xs = "", "", []
     formulas: list[Span] = []
     for (left, right, insert), own in zip(row.stretches, read, strict=True):
         words = insert.text if insert else "".join(character for character, _ in own).strip()
-        text += " " * _is_spaced(text, words)
+        shown = FIGURE if insert and insert.latex else words  # a formula is spaced like a number
+        text += " " * _is_spaced(last, shown)
+        last = shown or last
         if insert and insert.latex:
             formulas += [{"start": len(text), "end": len(text + words), "latex": insert.latex}]
         text += words
@@ -178,6 +182,17 @@ def _line(bands: Bands, row: _Row, reading: Decoded) -> TextLine:
     confidence = reading.confidence if reading.text else 1.0
     quad = _outline(bands, row, start, end)
     return TextLine(quad, text, confidence, places=shares, formulas=formulas)
+
+
+def _hand_back(row: _Row, read: list[list[tuple[str, float]]]) -> None:
+    """A sign or a stop may be placed a little off, on the figure that it adjoins."""
+    is_text = [insert is None for *_, insert in row.stretches]
+    for n, own in enumerate(read):
+        if not is_text[n] and (at := "".join(c for c, _ in own).find(FIGURE)) >= 0:
+            if n and is_text[n - 1]:
+                read[n - 1] += own[:at]
+            if n + 1 < len(read) and is_text[n + 1]:
+                read[n + 1][:0] = own[at + 1 :]
 
 
 def _is_spaced(before: str, after: str) -> bool:

@@ -12,6 +12,8 @@ from PIL import Image
 from engines.model import Job, Setup
 from engines.structure import Structure, StructureParams
 from engines.structure.areas import Area
+from spillgate.documents.whole import write as document_of
+from tests.exams import draw_exam
 from tests.pages import blank, draw_lines, draw_seal, rule_table, write, write_vertically
 from tests.standins import paddle
 
@@ -109,6 +111,45 @@ def test_the_pipeline_s_own_table_step_reads_a_table_with_a_picture_in_it(tmp_pa
     blocks = model.run(job_for(report())).data["blocks"]
     (table,) = (block["content"] for block in blocks if block["type"] == "table")
     assert "<td>Pear</td><td>7</td><td>2.25</td><td></td>" in table and "img" not in table
+
+
+EXAM = [
+    "1. The graph of y = {6/x} passes through three points here.",
+    "2. The sum of x^2 and its root is ~ when x is four.",
+    {1: "A. copper", 9: "B. silver", 17: "C. iron", 25: "D. carbon"},
+]
+
+
+@both_profiles
+def test_an_exam_keeps_its_formulas_blanks_and_options(profile):
+    image = blank(1000, 1100)
+    image.paste(draw_exam(EXAM, 26), (0, 60))
+    lines = [line for line in read(profile, image)["markdown"].splitlines() if line]
+    assert r"$y=\frac{6}{x}$" in lines[0]
+    assert "$x^{2}$" in lines[1] and r"is \_\_\_\_ when" in lines[1]
+    assert [line[0] for line in lines[2:]] == [*"ABCD"]
+
+
+def test_the_pipeline_s_formula_shares_its_sentence_with_a_blank(monkeypatch):
+    pipeline = loaded("full")._parser.profile._pipeline.paddlex_pipeline._pipeline
+    image = blank(1000, 1100)
+    image.paste(draw_exam([{0: "The value of", 6: "#x#", 8.4: "is ~ at noon."}], 26), (0, 60))
+    box = left, top, right, bottom = 204, 114, 262, 152
+
+    def formulas(pages, **_):
+        found = {"rec_formula": r"\sqrt{x}", "dt_polys": box}
+        return [{"formula_res_list": [found | {"input_img": pages[0][top:bottom, left:right]}]}]
+
+    def layout(pages, **_):
+        text = {"label": "text", "score": 0.9, "coordinate": [40, 105, 560, 160]}
+        return [{"boxes": [text, {"label": "formula", "score": 0.9, "coordinate": list(box)}]}]
+
+    monkeypatch.setattr(pipeline, "use_formula_recognition", True)
+    monkeypatch.setattr(pipeline, "formula_recognition_pipeline", formulas, raising=False)
+    monkeypatch.setattr(pipeline, "layout_det_model", layout)
+    page = loaded("full").run(job_for(image)).data
+    expected = r"The value of $\sqrt{x}$ is \_\_\_\_ at noon"
+    assert page["markdown"].rstrip(".") == document_of([page], "markdown").rstrip(".\n") == expected
 
 
 def test_full_names_the_sub_models_that_it_lacks():

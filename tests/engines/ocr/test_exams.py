@@ -1,0 +1,158 @@
+"""The model `ocr` on drawn exam papers, as lines and as a document."""
+
+import re
+
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from engines.ocr.inline import latex
+from spillgate.documents import exams
+from spillgate.documents.whole import write as document_of
+from tests.exams import draw_exam
+from tests.pages import blank, font, write
+
+FACES = {"song": font, "grotesque": ImageFont.load_default}
+slow = pytest.mark.slow
+in_many_types = pytest.mark.parametrize(
+    ("face", "size", "tilt"),
+    [
+        ("song", 26, 0),
+        ("grotesque", 22, 1.5),
+        pytest.param("song", 20, -1, marks=slow),
+        pytest.param("song", 40, 2, marks=slow),
+        pytest.param("grotesque", 34, 0, marks=slow),
+    ],
+)
+
+
+@pytest.fixture
+def markdown(read):
+    def markdown(rows, face="song", size=26, tilt=0):
+        image = draw_exam(rows, size, FACES[face])
+        page = read(image.rotate(tilt, Image.Resampling.BICUBIC, fillcolor="white"))
+        assert page["warnings"] == []
+        return document_of([page], "markdown").replace("\\_", "_")
+
+    return markdown
+
+
+def formulas(text):
+    return [one.replace(" ", "") for one in re.findall(r"\$(.+?)\$", text)]
+
+
+def paragraphs(text):
+    """Less spaces and a final stop, which the recogniser misses at times."""
+    return [re.sub(r"[\s\\]|\.$", "", one) for one in text.splitlines() if one.strip()]
+
+
+@in_many_types
+def test_fractions_powers_and_indices_are_latex_in_their_sentence(markdown, face, size, tilt):
+    rows = [
+        "1. The graph of y = {6/x} passes through three points.",
+        "2. Find the sum when the slope is -{2/7} and say why.",
+        "3. Expand x^2 + 4x and then collect the terms.",
+        "4. Given a, y, and a_1 = 5, write down the next term.",
+    ]
+    text = markdown(rows, face, size, tilt)
+    assert formulas(text) == [r"y=\frac{6}{x}", r"-\frac{2}{7}", "x^{2}+4x", "a_{1}=5"]
+    assert [re.sub(r"\$.+?\$", "", one) for one in paragraphs(text)] == [
+        "1.Thegraphofpassesthroughthreepoints",
+        "2.Findthesumwhentheslopeisandsaywhy",
+        "3.Expandandthencollecttheterms",
+        "4.Givena,y,and,writedownthenextterm",
+    ]
+
+
+@in_many_types
+def test_blanks_and_answer_brackets_stay(markdown, face, size, tilt):
+    rows = [
+        "1. The train travels at ~ miles in each hour.",
+        "2. The largest of the three numbers is ~.",
+        "3. Which of these is a prime number? []",
+    ]
+    assert paragraphs(markdown(rows, face, size, tilt)) == [
+        "1.Thetraintravelsat____milesineachhour",
+        "2.Thelargestofthethreenumbersis____",
+        "3.Whichoftheseisaprimenumber?()",
+    ]
+
+
+def test_a_chinese_question_keeps_its_fraction_and_its_blank(markdown):
+    text = markdown(
+        ["1.已知函数y={3/x}的图象经过两点，则这两点的距离是~米。", "2.下列说法正确的是[]"]
+    )
+    assert formulas(text) == [r"y=\frac{3}{x}"]
+    first, second = paragraphs(text)
+    assert "距离是____米" in first and second == "2.下列说法正确的是()"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [{1: "A. copper", 9: "B. silver", 17: "C. iron", 25: "D. carbon"}],
+        [{1: "A. copper", 17: "B. silver"}, {1: "C. iron", 17: "D. carbon"}],
+        [{1: "A. copper", 17: "C. iron"}, {1: "B. silver", 17: "D. carbon"}],
+    ],
+    ids=["in a row", "across", "downwards"],
+)
+def test_each_option_starts_a_line_in_order(markdown, options):
+    rows = ["1. Which of these four elements is not a metal at all?", *options]
+    found = paragraphs(markdown([*rows, "2. Name the gas that plants take from the air."]))
+    assert [one.removeprefix("-") for one in found[1:5]] == [
+        "A.copper",
+        "B.silver",
+        "C.iron",
+        "D.carbon",
+    ]
+    assert found[0].startswith("1.Which") and found[5].startswith("2.Name")
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("Pick one. A. red B. green C. blue", ["Pick one.", "A. red", "B. green", "C. blue"]),
+        ("(A) 12 (C) 16\n(B) 14 (D) 18", ["(A) 12", "(B) 14", "(C) 16", "(D) 18"]),
+        ("A. Smith, B. Jones and C. Brown", ["A. Smith, B. Jones and C. Brown"]),
+        ("It runs from A. Then it stops at B.", ["It runs from A. Then it stops at B."]),
+    ],
+)
+def test_options_are_parted_and_initials_are_not(text, lines):
+    assert exams.one_to_a_line(text).split("\n") == lines
+
+
+def test_the_binding_margin_is_in_the_lines_and_not_in_the_document(read):
+    questions = [f"{n}.下列关于第{n}个函数图象的说法中，正确的有几个" for n in range(1, 9)]
+    image, strip = blank(960, 620), blank(620, 60)
+    write(image, (200, 60), questions, 26, 2.4)
+    write(strip, (40, 12), ["学校          班级          姓名          考号"], 24)
+    image.paste(strip.rotate(90, expand=True), (30, 0))
+    page = read(image)
+    assert "姓名" in page["text"]
+    assert [one.replace(",", "，") for one in paragraphs(document_of([page], "text"))] == questions
+
+
+@pytest.mark.parametrize("ruled", ["underlined", "ruled paper"])
+def test_a_rule_under_words_is_no_blank_and_prose_has_no_formulas(read, ruled):
+    lines = [f"In 1{n}47 the A4 road was 12 km long, as map B{n} shows." for n in range(1, 8)]
+    image = blank(860, 420)
+    for left, _, right, bottom in write(image, (40, 40), lines, 26, 1.8):
+        ends = (20, 840) if ruled == "ruled paper" else (left + 100, right - 200)
+        ImageDraw.Draw(image).line((ends[0], bottom + 2, ends[1], bottom + 2), "black")
+    page = read(image)
+    assert paragraphs(page["text"]) == paragraphs("\n".join(lines))
+    assert not any("formulas" in line for line in page["lines"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("so x²−2x=0 holds", {"x²−2x=0": "x^{2}-2x=0"}),
+        ("点A(x₁,y₁)在图象上", {"A(x₁,y₁)": "A(x_{1},y_{1})"}),
+        ("(1)a³ is odd", {"a³": "a^{3}"}),
+        ("as Smith² has shown", {}),
+        ("x = 2", {}),
+    ],
+)
+def test_a_formula_takes_in_its_signs_and_no_words(text, expected):
+    spans = latex.spans(text, [])
+    assert {text[span["start"] : span["end"]]: span["latex"] for span in spans} == expected
