@@ -20,6 +20,8 @@ from spillgate.result import Array
 
 # A scanner's PDF may give each pixel a point. Such a page gains nothing from more pixels.
 USUAL_PIXELS = 16e6
+# Another may say that its page is tiny. Under the first length it gets its scan's own pixels.
+SMALL_SIDE, ENOUGH_SIDE = 1400, 2400
 _NEW_SUBFILE_TYPE, _THUMBNAIL = 254, 1
 _WIDTH, _HEIGHT = 256, 257
 _INTEGERS = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 16: "Q"}  # by TIFF's number for the type
@@ -77,9 +79,22 @@ class PdfFile:
         with decoding(f"page {number}"):
             width, height = self._pdf.get_page_size(number - 1)
             scale = min(self._options.dpi / 72, max(1, math.sqrt(USUAL_PIXELS / (width * height))))
+            longer = max(width, height)
+            if longer * scale < SMALL_SIDE and "dpi" not in self._options.model_fields_set:
+                scale = max(scale, min(self._scale_of_scan(number), ENOUGH_SIDE / longer))
         size = math.ceil(width * scale), math.ceil(height * scale)
         check_size(*size, self._options.max_megapixels * 1e6, f"page {number}")
         return float(scale)
+
+    def _scale_of_scan(self, number: int) -> float:
+        """That of the finest picture that covers most of the page, or 0."""
+        scales = [0.0]
+        with closing(self._pdf[number - 1]) as page:
+            for image in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE], max_depth=1):
+                left, bottom, right, top = image.get_bounds()
+                if (area := (right - left) * (top - bottom)) > math.prod(page.get_size()) / 2:
+                    scales.append(math.sqrt(math.prod(image.get_px_size()) / area))
+        return max(scales)
 
     def close(self) -> None:
         self._pdf.close()

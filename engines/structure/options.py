@@ -8,8 +8,9 @@ from engines.ocr.options import ORIENTATION, Step, TextOptions
 from engines.paddlekit import weights
 from engines.paddlekit.runtime import is_installed
 
-# From `light`'s choice to `full`'s. Under `--models-dir`, the nearest that is there stands in.
+# From the smallest to `full`'s choice. Under `--models-dir`, the nearest that is there stands in.
 LAYOUT_MODELS = ["PP-DocLayout-S", "PP-DocLayout-M", "PP-DocLayout-L", "PP-DocLayout_plus-L"]
+LIGHT_LAYOUT = "PP-DocLayout-M"  # docs/ocr.md says why
 SEAL_MODELS = ["PP-OCRv4_mobile_seal_det", "PP-OCRv4_server_seal_det"]
 FORMULA_MODELS = ["PP-FormulaNet_plus-S", "PP-FormulaNet_plus-M", "PP-FormulaNet_plus-L"]
 TABLE_MODEL = "SLANet_plus"
@@ -58,17 +59,14 @@ class StructureOptions(TextOptions):
         """With every choice settled that the device or `--models-dir` decides."""
         full = setup.on_gpu if self.profile == "auto" else self.profile == "full"
         step = -1 if full else 1
-        # Of these, only the last comes as ONNX.
-        layouts = (
-            LAYOUT_MODELS
-            if setup.models_dir or is_installed("paddle_static")
-            else LAYOUT_MODELS[-1:]
-        )
+        layouts = LAYOUT_MODELS[::-1] if full else [LIGHT_LAYOUT, *LAYOUT_MODELS]
+        if not (setup.models_dir or is_installed("paddle_static")):
+            layouts = LAYOUT_MODELS[-1:]  # only it comes as ONNX
         formula_models = FORMULA_MODELS[::-1] if full else FORMULA_MODELS[:1]
         return self.sized(setup, large=full).model_copy(
             update={
                 "profile": "full" if full else "light",
-                "layout": self.layout or weights.first_held(setup, layouts[::step]),
+                "layout": self.layout or weights.first_held(setup, layouts),
                 "seal_detector": self.seal_detector
                 or weights.first_held(setup, SEAL_MODELS[::step]),
                 "formula_model": self.formula_model or weights.first_held(setup, formula_models),
@@ -121,7 +119,7 @@ class StructureOptions(TextOptions):
             yield {"formula_model": small}, {"formulas": lack}
         if "formula_model" not in fixed:
             yield {"formulas": False}, {"formulas": "formulas as LaTeX"}
-        layout = weights.first_held(setup, LAYOUT_MODELS)
+        layout = weights.first_held(setup, [LIGHT_LAYOUT, *LAYOUT_MODELS])
         if self.profile == "full" and not any(getattr(self, key) for key in fixed & _ONLY_FULL):
             light = {"profile": "light"} | ({} if "layout" in fixed else {"layout": layout})
             yield light, {"layout": "the profile `full`, with its larger layout model"}

@@ -52,15 +52,15 @@ def text_of(lines: Sequence[TextLine], vertical: bool) -> str:
     if not lines:
         return ""
     boxes = order.boxes_of(lines, vertical)
-    em, margin = em_of(boxes), hull(boxes).right
+    em, edges = em_of(boxes), hull(boxes)
     text, words = lines[0].text, Vocabulary([Row(line.text, 0, 0, 0, 0, 1) for line in lines])
-    for last, box, line in zip(boxes, boxes[1:], lines[1:], strict=False):
+    for last, box, before, line in zip(boxes, boxes[1:], lines, lines[1:], strict=False):
         word = 1 if script.is_ideographic(line.text) else len(line.text.split()[0])
+        ended_early = edges.right - last.right > box.width * word / len(line.text) + 2 * em
+        last_option = last.left - edges.left > 6 * em and markers.item(before.text)
         if abs(box.middle - last.middle) < em / 2:
             text += f" {line.text}"
-        elif margin - last.right > box.width * word / len(line.text) + 2 * em or (
-            markers.item(line.text) and _ends_item(text)
-        ):
+        elif ended_early or last_option or (markers.item(line.text) and _ends_item(text)):
             text += f"\n{line.text}"
         elif text[-1] == "-" and text[-2:-1].islower() and line.text[0].islower():
             text = text[:-1] + words.joint(text, line.text) + line.text

@@ -185,7 +185,7 @@ def _is_plain(level: _Level, pages: int) -> bool:
         first, second, *_ = level.rows
         *_, before, last = level.rows
         ends = ((first, second.left - first.right), (last, last.left - before.right))
-        if any(_FOLIO.fullmatch(row.text) and gap > 2 * row.size for row, gap in ends):
+        if any(_FOLIO.fullmatch(row.text) and gap > 1.5 * row.size for row, gap in ends):
             capitals = any(row.text.isupper() and len(row.text) > 9 for row in level.rows)
             marked = capitals or any(map(_is_labelled, level.rows))
             return marked or (level.white > 0.8 and level.scale < 0.97)

@@ -5,7 +5,7 @@ paragraphs, at indents, markers and rows that end early.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -51,14 +51,14 @@ def is_typewritten(rows: Sequence[Row]) -> bool:
 
 def paragraphs_of(rows: Sequence[Row], typewritten: bool) -> list[Paragraph]:
     found: list[Paragraph] = []
-    spacing = _usual_spacing(rows)
+    spacing, counted = _usual_spacing(rows), _counted(rows)
     for number, column in enumerate(_columns(rows)):
         passages = _passages(column, spacing, typewritten)
         margins.mark_full(passages)
         own: list[Paragraph] = []
         for passage in passages:
             if not _is_code(passage, typewritten):
-                own += _split(passage)
+                own += _split(passage, counted)
             elif own and own[-1].kind == "code" and _is_near(own[-1].rows[-1], passage[0]):
                 own[-1].rows += passage
             else:
@@ -71,6 +71,15 @@ def paragraphs_of(rows: Sequence[Row], typewritten: bool) -> list[Paragraph]:
     _mark_notes(found)
     _unmark_initials(found)
     return found
+
+
+def _counted(rows: Sequence[Row]) -> set[Row]:
+    """The rows whose numbers lie in a run of three, as those of questions do."""
+    marked = [(row, markers.item(row.text)) for row in rows]
+    numbered = [(row, int(m.ordinal)) for row, m in marked if m and m.family == "open 1"]
+    triples = zip(numbered, numbered[1:], numbered[2:], strict=False)
+    runs = (run for run in triples if run[0][1] + 1 == run[1][1] == run[2][1] - 1)
+    return {row for run in runs for row, _ in run}
 
 
 def _is_near(last: Row, row: Row) -> bool:
@@ -169,13 +178,13 @@ def _is_code(rows: Sequence[Row], typewritten: bool) -> bool:
     return 3 * sum(bool(_STATEMENT.search(row.text)) for row in rows) >= 2 * len(rows)
 
 
-def _split(rows: Sequence[Row]) -> list[Paragraph]:
+def _split(rows: Sequence[Row], counted: Collection[Row]) -> list[Paragraph]:
     found = [Paragraph([rows[0]], "item" if markers.item(rows[0].text) else "text")]
     display = len(rows) <= 4 and all(map(_stands_out, rows))
     centred = _is_centred(rows)
     for n, row in enumerate(rows[1:], 1):
         current, after = found[-1], rows[n + 1] if n + 1 < len(rows) else None
-        if _begins_item(current, row):
+        if row in counted or _begins_item(current, row):
             found.append(Paragraph([row], "item"))
         elif _begins_by_label(current, row, display) or (
             not (display or centred) and _begins_by_shape(current, row, after)

@@ -25,6 +25,11 @@ def test_lines_are_grouped_by_type_indent_and_marker():
     ]
 
 
+def test_a_number_in_a_run_of_them_starts_its_item_after_a_full_line():
+    lines = column("1. Name a fish.", "2. Name a bird.", "", FULL, f"3. {FULL}"[:70], FULL, "end.")
+    assert [one.lines for one in group(*zip(*lines, strict=True))] == [[0], [1], [2], [3, 4, 5]]
+
+
 def test_headings_take_levels_from_type_and_numbers_and_a_wrapped_one_is_one():
     title = [line("A Long", 100, size=20), line("Title", 124, size=20)]
     first = page(*title, line("{b:1 Corn}", 170), *BODY)

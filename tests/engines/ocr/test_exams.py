@@ -2,10 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from engines.ocr.inline import latex
+from engines.ocr.inline import latex, scripts
 from spillgate.documents import exams
 from spillgate.documents.whole import write as document_of
 from tests.exams import draw_exam
@@ -141,6 +142,16 @@ def test_a_rule_under_words_is_no_blank_and_prose_has_no_formulas(read, ruled):
     page = read(image)
     assert paragraphs(page["text"]) == paragraphs("\n".join(lines))
     assert not any("formulas" in line for line in page["lines"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("so x, is", "so x₁ is"), ("so ox, is", "so ox, is")]
+)
+def test_a_tall_comma_is_an_index_only_after_a_lone_letter(text, expected):
+    letters = text.replace(" ", "")
+    boxes = np.array([(12 * n, 10, 12 * n + 10, 22) for n in range(len(letters))], float)
+    boxes[letters.index(",")] += (1, 5, -4, 4)
+    assert scripts.marked(text, boxes[:, ::2].mean(axis=1), None, boxes, 24) == expected
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_an_engine_gets_its_format_whoever_filled_the_cache_first(hub, fetched, 
     assert set(online["onnx"].values()) == {"onnxruntime"}
     assert set(online["paddle"].values()) == {"paddle_static"}
     only_paddle = {name for name, runtime in online["cpu"].items() if runtime != "onnxruntime"}
-    assert only_paddle == {"PP-DocLayout-S", "PP-OCRv4_mobile_seal_det", "PP-FormulaNet_plus-S"}
+    assert only_paddle == {"PP-DocLayout-M", "PP-OCRv4_mobile_seal_det", "PP-FormulaNet_plus-S"}
     assert len(hub.asked) == len(set(hub.asked))
 
     hub.answers, hub.probes = False, 0
@@ -109,7 +109,7 @@ def test_dead_hubs_are_waited_on_once_and_the_remedy_names_every_folder(hub, fet
     assert remedy.rpartition(": ")[2].split(", ") == [
         "PP-OCRv6_small_det_onnx",
         "PP-OCRv6_small_rec_onnx",
-        "PP-DocLayout-S",
+        "PP-DocLayout-M",
         "PP-LCNet_x1_0_doc_ori_onnx",
         "PP-OCRv4_mobile_seal_det",
         "SLANet_plus_onnx",

@@ -41,7 +41,7 @@ def test_another_script_is_named_with_its_box_and_the_remedy(read, text, size):
 def test_a_line_that_the_detector_missed_is_read_from_the_ink(model):
     image = blank(700, 160)
     first, _ = write(image, (30, 30), PROSE, 26, 1.8)
-    quad = corners(*(np.array(first) + [-5, -5, 5, 5]))
+    quad = corners(*np.add(first, [-5, -5, 5, 5]))
     page = Upright(np.asarray(image), Frame(700, 160), quad[None], {})
     reading = model._reader.completed(Job({}), page, [TextLine(quad, PROSE[0], 1)], "auto")
     assert ([line.text for line in reading.lines], reading.unread) == (PROSE, [])

@@ -91,6 +91,18 @@ def test_lines_run_on_unless_they_were_ended_early():
     )
 
 
+def test_nothing_runs_on_from_the_last_of_a_row_of_options():
+    options = [line(f"{letter}. 12", 150 * n, 0, 140) for n, letter in enumerate("ABC")]
+    text = text_of([*options, line("Section two", 0, 30, 200)], False)
+    assert text.splitlines() == ["A. 12", "B. 12", "C. 12", "Section two"]
+
+
+@pytest.mark.parametrize(("end", "start"), [("one-", "half"), ("care-", "fully")])
+def test_a_real_hyphen_stays_at_a_line_s_end(end, start):
+    text = text_of([line(f"add {end}", 0, 0), line(f"{start} now", 0, 25)], False)
+    assert text in ("add one-half now", "add carefully now")
+
+
 def test_a_line_with_no_text_is_passed_over():
     lines = [line("", 0, 0), line("one", 0, 25), line(" ", 0, 50)]
     assert text_of(lines, vertical=False) == "one"

@@ -10,7 +10,7 @@ import pytest
 
 from engines.model import Job
 from engines.ocr.decoding import Decoded
-from engines.ocr.quads import Frame, TextLine, corners, sides
+from engines.ocr.quads import Frame, TextLine, bounds, corners, sides
 from engines.ocr.reader import Reader, Upright
 from engines.structure import StructureParams
 from engines.structure.areas import Area
@@ -45,7 +45,7 @@ def decoded(chance):
 def outline(chance, width, height):
     left, top = chance.uniform(-5, width), chance.uniform(-5, height)
     across, down = chance.choice([(1, 1), (12, 18), (18, 200), (60, 18), (250, 18), (300, 2)])
-    return corners(left, top, left + across, top + down) + [(0, 0), (0, 1), (0, 1), (0, 0)]
+    return np.add(corners(left, top, left + across, top + down), [(0, 0), (0, 1), (0, 1), (0, 0)])
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -65,7 +65,7 @@ def test_any_lines_make_a_page_and_a_document(seed):
     upright = Upright(image, Frame(width, height), np.reshape(quads, (-1, 4, 2)), {})
     reader.set_upright = lambda *_: upright
     areas = [
-        Area(chance.choice(LABELS), outline(chance, width, height)[[0, 2]].ravel() + [0, 0, 0, 60])
+        Area(chance.choice(LABELS), np.add(bounds(outline(chance, width, height)), [0, 0, 0, 60]))
         for _ in range(chance.randrange(5))
     ]
     direction = chance.choice(["auto", "auto", "horizontal", "vertical"])

@@ -41,7 +41,7 @@ def test_every_card_keeps_formulas_and_tables(
 
 def test_the_leanest_says_that_it_has_no_formulas():
     options, left_out = fitted(2700)
-    assert (options.profile, options.layout) == ("light", "PP-DocLayout-S")
+    assert (options.profile, options.layout) == ("light", "PP-DocLayout-M")
     assert "formulas as LaTeX" in left_out and "PP-FormulaNet" not in left_out
 
 
@@ -85,7 +85,7 @@ def test_auto_is_no_choice():
 
 def test_nothing_is_claimed_for_what_the_folder_lacks():
     (only,) = on_gpu(models_dir=paddle.models()).gpu_setups()
-    held = on_gpu(profile="light", formulas=False)
+    held = on_gpu(profile="light", layout="PP-DocLayout-S", formulas=False)
     assert (only.memory_mb, only.left_out) == (held.gpu_memory_mb, None)
 
 
