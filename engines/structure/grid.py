@@ -1,7 +1,7 @@
 """A table's cells by row and column, and its HTML, in which recognised text is only ever text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import product
@@ -33,6 +33,14 @@ def parse(markup: str) -> list[Cell]:
         cells.append(Cell(rows, range(column, column + spans.get("col", 1)), token[2]))
         taken.update(product(rows, cells[-1].columns))
     return cells
+
+
+def from_rows(rows: Iterable[Sequence[str]]) -> list[Cell]:
+    return [
+        Cell(range(r, r + 1), range(c, c + 1), text)
+        for r, row in enumerate(rows)
+        for c, text in enumerate(row)
+    ]
 
 
 def to_html(cells: Sequence[Cell]) -> str:

@@ -68,6 +68,8 @@ def _runs(stack: list[Rule], sheet: Sheet, rulings: Rulings, em: float) -> Itera
             rows, label = _holds_rows(lines, box), _holds_label(lines, box)
             # A frame that carries on holds a cell as wide as the table; one that stops ends it.
             label = (label or was_framed) if framed else (label and not was_framed)
+        # Where every row has its rule, a label in one more of that height has only empty cells.
+        rows = rows or (label and not labels and _keeps_pitch([*run[-4:], below], em))
         if rows or label:
             run.append(below)
             labels = 0 if rows or (framed and was_framed) else labels + 1
@@ -76,6 +78,11 @@ def _runs(stack: list[Rule], sheet: Sheet, rulings: Rulings, em: float) -> Itera
             run, labels = [below], 0
         was_framed = framed and (rows or label)
     yield run[: len(run) - labels]
+
+
+def _keeps_pitch(rules: list[Rule], em: float) -> bool:
+    steps = [b.at - a.at for a, b in pairwise(rules)]
+    return len(steps) > 3 and max(steps) - min(steps) < 0.2 * em
 
 
 def _is_prose(lines: list[Line], box: Rect) -> bool:

@@ -52,12 +52,19 @@ def blocks_of(
     ]
     row_pitch = median(starts) if starts else 0.0
     grouped = any(len(p.columns) > 1 for line in lines[: max(0, head - 1)] for p in line)
+    # A form rules its blanks and not its labels, which would otherwise make one tall cell.
+    keyed = all(any(0 in lines[n][0].columns for n in band) for band in bands)
+    firsts = {band[0] for band in bands if keyed and len(bands) > 2 and not columns.walled}
     block_of: dict[Piece, Block] = {}
     for n, line in enumerate(lines):
         if n < head:
             wrapped = [p for p in pairs[n] if _is_one_heading(p, lines, grouped and n not in boxed)]
         elif n in boxed:
-            wrapped = [p for p in pairs[n] if p[0].line in boxed]
+            wrapped = [
+                (a, b)
+                for a, b in pairs[n]
+                if a.line in boxed and (n not in firsts or _reads_on(a.phrase.text, b.phrase.text))
+            ]
         else:
             # Beside a centred cell's middle line, the other cells lie under the row before.
             least = min(map(_pitch, pairs[n]), default=0.0)

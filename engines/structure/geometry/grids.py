@@ -152,7 +152,7 @@ class Grids:
             for line in lines_of(sheet.across(-inf, -inf, inf, inf))
         ]
         box = table.box + 0.4 * em * np.array([-1, -1, 1, 1])
-        if not (answer := model.read(self._scan.picture.grey, box, rows)):
+        if not (answer := model.cells(self._scan.picture.grey, box, rows)):
             return None
         cells, lines = answer
         held = {cell: [_phrase(line, em) for line in own] for cell, own in lines.items()}

@@ -11,10 +11,10 @@ from engines.structure.geometry.rules import Rules
 from engines.structure.geometry.words import Word
 from spillgate.result import Array
 
-CONTRAST = 50  # grey levels
+CONTRAST = 50  # grey levels, on white paper
 # In ems.
 MARGIN = 0.25  # around a word, for its accents, indices and tails
-SMALLEST = 0.3  # anything shorter both ways is dust
+SMALLEST = 0.3  # anything shorter both ways is dust, unless it is flat like a hyphen
 TALLEST = 1.6  # anything taller is drawn, not written
 
 
@@ -27,7 +27,8 @@ class Marks:
         if not grey.size:
             return
         # Edges, so that light type counts as dark does, and a shade does not count at all.
-        edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > CONTRAST
+        least = CONTRAST * max(0.6, cv2.mean(grey)[0] / 255)
+        edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > least
         ruled = cv2.dilate(window(rules.mask, box), np.ones((3, 3), np.uint8))
         self._loose = cv2.subtract(edges.view(np.uint8), ruled)
         total = cv2.countNonZero(self._loose)
@@ -49,7 +50,8 @@ class Marks:
         boxes, _ = self._groups()
         width, height = (boxes[:, 2:] - boxes[:, :2]).T / self._em
         inside = (boxes[:, :2] > 0).all(axis=1) & (boxes[:, 2:] < self._loose.shape[::-1]).all(1)
-        sized = (np.maximum(width, height) > SMALLEST) & (height < TALLEST) & (width < 8)
+        hyphen = width > np.maximum(0.75 * SMALLEST, 1.4 * height)
+        sized = (hyphen | (np.maximum(width, height) > SMALLEST)) & (height < TALLEST) & (width < 8)
         ruled = (height < 0.3) & (width > 1.5)
         return np.asarray(boxes[inside & sized & ~ruled] + np.tile(self._corner, 2))
 

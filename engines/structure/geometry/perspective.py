@@ -93,7 +93,7 @@ def _by_vote(strokes: Array, steepest: float, em: float) -> Fan | None:
         misses = (rises - slopes * lengths) / (SLACK * em)
         return np.asarray(np.maximum(1 - misses**2 / 2, 0).sum(axis=-1))
 
-    if (level := votes(0)) > 0.6 * len(ys):
+    if (level := votes(0)) > 0.8 * len(ys):
         return None
     height = max(np.ptp(ys), LONG * em)
     steps = np.linspace(-steepest, steepest, 25)
@@ -102,6 +102,8 @@ def _by_vote(strokes: Array, steepest: float, em: float) -> Fan | None:
     # Of fans that do as well, the most nearly parallel.
     scores = votes(tops + spreads * (ys - ys.min())) - abs(bottoms - tops)[:, 0] / steepest / 4
     best = scores.argmax()
-    if scores[best] < max(1.4 * level + 1, 0.3 * len(ys)):
+    # A slight fan leaves many strokes level, but then it must account for most of the others.
+    enough = min(1.4 * level, level + 0.5 * (len(ys) - level)) + 1
+    if scores[best] < max(enough, 0.3 * len(ys)):
         return None
     return Fan(tops[best, 0] - spreads[best, 0] * ys.min(), spreads[best, 0], middle)

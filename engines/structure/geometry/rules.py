@@ -14,6 +14,7 @@ LEVEL, UPRIGHT = 1.6, 1.05  # the shortest; an upright may part only one close r
 THICKEST = 0.3
 LONG = 4  # text has no stroke as long, so such a rule may be faint
 FAINT, PLAIN = 9, 40  # grey levels between a rule and its paper
+BROKEN = 0.06  # the share of a stroke that is paper, if it is really several
 _STEP = 4  # along a rule, only every so many pixels are looked at
 
 
@@ -44,6 +45,7 @@ def rules_in(picture: Picture, lines: Array) -> Rules:
     uprights = uprights[:, [1, 0, 3, 2]]
     real_levels = ~_in_text(levels, lines, em)
     real_uprights = _are_walls(uprights, levels[real_levels], lines, em)
+    real_uprights[real_uprights] = ~_are_stems(uprights[real_uprights], lines, padded, em)
     mask = np.zeros_like(grey)
     for spots, real, way in ((level_spots, real_levels, 1), (upright_spots, real_uprights, -1)):
         outlines = [spots[n][..., ::way].copy() for n in np.flatnonzero(real)]
@@ -119,6 +121,22 @@ def _are_paper_edges(levels: Array, lines: Array, picture: Picture) -> Array:
     rows = (ys + np.outer((-0.5, 0.5), outwards * picture.em)).astype(int).clip(0, height - 1)
     inner, outer = picture.grey[rows, xs.astype(int).clip(0, width - 1)].astype(int)
     return np.asarray(inner - outer > PLAIN)
+
+
+def _are_stems(uprights: Array, lines: Array, grey: Array, em: float) -> Array:
+    """In close rows the stems of characters line up, as in 中, but there is paper between them."""
+    left, top, right, bottom = lines.T
+    x = uprights[:, 0::2].mean(axis=1)[:, None]
+    shared = np.minimum(bottom, uprights[:, 3:]) - np.maximum(top, uprights[:, 1:2])
+    in_text = (shared.clip(0) * ((left + em / 4 < x) & (x < right - em / 4))).sum(axis=1)
+    stems = in_text > 0.6 * (uprights[:, 3] - uprights[:, 1])
+    for n in np.flatnonzero(stems):
+        start, end = uprights[n].reshape(2, 2)
+        xs, ys = np.linspace(start, end, round(end[1] - start[1])).astype(int)[_STEP:-_STEP].T
+        strip = grey[ys[:, None], (xs[:, None] + np.arange(-2, 3)).clip(0, grey.shape[1] - 1)]
+        along = strip.min(axis=1)
+        stems[n] = len(along) and (along > (np.median(along) + strip.max()) / 2).mean() > BROKEN
+    return np.asarray(stems)
 
 
 def _are_walls(uprights: Array, levels: Array, lines: Array, em: float) -> Array:

@@ -1,7 +1,6 @@
 """A page as words and rules, which is how the table finder takes a PDF's."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import groupby
 
@@ -12,9 +11,9 @@ from engines.ocr.quads import TALL, TextLine, corners, part_of, quads_of, sides
 from engines.ocr.reader import Upright
 from engines.ocr.recognizer import Recognizer
 from engines.structure.geometry.marks import Marks
-from engines.structure.geometry.picture import Picture
+from engines.structure.geometry.picture import Picture, window
 from engines.structure.geometry.rules import rules_in
-from engines.structure.geometry.words import Word, words_of
+from engines.structure.geometry.words import Word, dash_in, words_of
 from engines.tables.rulings import Rect
 from spillgate.documents import script
 from spillgate.documents.rows import shifted
@@ -39,6 +38,10 @@ class Scan:
     def words(self) -> list[Word]:
         return words_of(self.lines, self.picture, self.rules)
 
+    @cached_property
+    def _is_chinese(self) -> bool:
+        return script.is_ideographic("".join(line.text for line in self.lines))
+
     def box_of(self, box: Array) -> Array:
         """Where a box on the page lies here. Around a tilted thing it has room to spare."""
         return np.asarray(self.picture.boxes_of(corners(*box)))
@@ -62,16 +65,19 @@ class Scan:
 
         It also takes a column of lone digits for one line that runs downwards.
         """
-        inside = dict.fromkeys(word for box in boxes for word in self.words_in(box))
+        if not (inside := dict.fromkeys(word for box in boxes for word in self.words_in(box))):
+            return False
+        em = float(np.median([word.size for word in inside]))
+        mended = self._mend_dashes(inside, em)
         stacks = [word for word in inside if self._is_stack(word)]
         words, self.words = self.words, [word for word in self.words if word not in stacks]
         marks: dict[tuple[int, int], Array] = {}
-        for mark in (mark for box in boxes for mark in self.marks(box).like_text()):
+        margin = 0.3 * em * np.array([-1, -1, 1, 1])  # a mark may be flush with its column's edge
+        for mark in (mark for box in boxes for mark in self.marks(box + margin).like_text()):
             marks.setdefault((mark[0] // self.picture.em, mark[1] // self.picture.em), mark)
         self.words = words
-        if not marks or not inside or len(marks) > MOST_MARKS:
-            return False
-        em = float(np.median([word.size for word in inside]))
+        if not marks or len(marks) > MOST_MARKS:
+            return mended
         found = self._read(job, recognizer, list(marks.values()), em)
         new = words_of(found, self.picture, self.rules, em)
         gone = {word.line for word in stacks if sum(_holds(word, one) for one in new) > 1}
@@ -84,7 +90,7 @@ class Scan:
         lines = (one for n, line in enumerate(self.lines) for one in (line, *after.get(n, ())))
         self.lines = [line for line in lines if line not in gone]
         self.words = [word for word in words if word.line not in gone] + new
-        return bool(new)
+        return mended or bool(new)
 
     def lines_of(self, words: Sequence[Word]) -> list[TextLine]:
         """The lines of these words. One that has other words too is first cut in parts."""
@@ -109,6 +115,19 @@ class Scan:
             word.line, word.start = part, word.start - start
         return part
 
+    def _mend_dashes(self, words: Iterable[Word], em: float) -> bool:
+        """A lone dash may have been read as 1, I or a bullet. Say if any was."""
+        mended: dict[TextLine, TextLine] = {}
+        for word in words:
+            text = word.line.text
+            if len(text) > 1 or text in "-–—−_" or (text == "一" and self._is_chinese):
+                continue
+            if dash := dash_in(self.picture, self.rules, self.picture.boxes_of(word.line.quad), em):
+                mended[word.line] = TextLine(word.line.quad, dash, BELIEVED)
+                word.text, word.line = dash, mended[word.line]
+        self.lines = [mended.get(line, line) for line in self.lines]
+        return bool(mended)
+
     def _is_stack(self, word: Word) -> bool:
         width, height = sides(word.line.quad)
         if height < max(TALL * width, 2 * self.picture.em) or word.line.formulas:
@@ -126,18 +145,18 @@ class Scan:
             y, reach = (top + bottom) / 2, max(0.6 * em, 0.6 * (bottom - top))
             quads.append(corners(left - 0.3 * em, y - reach, right + 0.3 * em, y + reach))
         lines = recognizer.read(job, self._image, self.picture.to_page(np.array(quads)))
-        chinese = script.is_ideographic("".join(line.text for line in self.lines))
         found = []
-        for line, (left, top, right, bottom) in zip(lines, marks, strict=True):
-            flat = bottom - top < 0.3 * em and right - left > 1.7 * (bottom - top)
-            if flat and set(line.text) & set(".…·"):
-                found.append(replace(line, text="…", confidence=BELIEVED, places=()))
-            elif flat:
-                # With nothing beside it, the recogniser cannot tell how long a stroke is.
-                dash = "-" if right - left < 0.5 * em else "–" if right - left < 0.8 * em else "—"
-                text = "一" if chinese and self._counts_on((top + bottom) / 2, lines) else dash
-                found.append(replace(line, text=text, confidence=BELIEVED, places=()))
-            elif line.text.strip() and line.confidence >= BELIEVED:
+        for line, mark in zip(lines, marks, strict=True):
+            width, height = (mark[2:] - mark[:2]) / em
+            room = mark + 0.15 * em * np.array([-1, -1, 1, 1])
+            if height < 0.3 and width > 0.5 and set(line.text) & set(".…·"):
+                found.append(TextLine(line.quad, "…", BELIEVED))
+            elif dash := dash_in(self.picture, self.rules, room, em):
+                if window(self.rules.mask, room).any():
+                    continue  # the ragged edge of a rule
+                counts = self._is_chinese and self._counts_on(mark[1::2].mean(), lines)
+                found.append(TextLine(line.quad, "一" if counts else dash, BELIEVED))
+            elif height >= 0.3 and line.text.strip() and line.confidence >= BELIEVED:
                 found.append(line)
         return found
 

@@ -93,6 +93,19 @@ def _is_mono(words: Sequence[Word]) -> bool:
     return bool(np.quantile(abs(pitches / np.median(pitches) - 1), 0.7) < PITCH_SLACK)
 
 
+def dash_in(picture: Picture, rules: Rules, box: Array, em: float) -> str:
+    """The dash that is all the ink in a box, or nothing.
+
+    With nothing beside it, the recogniser cannot tell how long a stroke is, nor which way it lies.
+    """
+    if not (ink := _ink(picture.grey, rules.mask, box)).size:
+        return ""
+    width, height = np.divide(cv2.boundingRect(ink)[2:], em)
+    if height > 0.22 or width < max(1.5 * height, 0.18) or cv2.connectedComponents(ink)[0] > 3:
+        return ""
+    return "-" if width < 0.44 else "–" if width < 0.75 else "—"
+
+
 def _ink(grey: Array, ruled: Array, box: Array) -> Array:
     """Of a line in dark type or in light."""
     if not (own := window(grey, box)).size:
