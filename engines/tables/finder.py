@@ -72,7 +72,10 @@ def find_tables(
         lines = lines_of(sheet.across(*area.box))
         if not lines or _overlaps(area.box, tables, em):
             continue
-        if rulings.inside(area.box, em).uprights or not _lacks_labels(lines, area.box, sheet):
+        if rulings.inside(area.box, em).uprights or not (
+            _lacks_labels(lines, area.box, sheet)
+            or (area.rules < 3 and _lacks_amounts(lines, area.box, sheet))
+        ):
             take(lines, area.box, area.rules)
     for lines in aligned_runs(sheet.across(-inf, -inf, inf, inf), em):
         left, right = min(line.left for line in lines), max(line.right for line in lines)
@@ -144,3 +147,12 @@ def _lacks_labels(lines: list[Line], box: Rect, sheet: Sheet) -> bool:
     )
     labelled = sum(any(not p.is_number for p in phrases) for phrases in beside)
     return labelled > 0.7 * len(lines)
+
+
+def _lacks_amounts(lines: list[Line], box: Rect, sheet: Sheet) -> bool:
+    """A receipt's dashed rules may stop short of its prices."""
+    beside = (
+        sheet.across(box[2], line.y - line.em / 4, inf, line.y + line.em / 4) for line in lines
+    )
+    priced = sum(len(own) == 1 and own[0].is_number and own[0].left > box[2] for own in beside)
+    return priced > max(2, 0.7 * len(lines))

@@ -90,7 +90,7 @@ def _pairs(lines: list[list[Piece]], levels: list[Rule]) -> list[list[Pair]]:
             a = latest.get(b.columns.start)
             if a and a.columns == b.columns:
                 rules = between(levels, a.phrase.y, b.phrase.y)
-                if not any(rule.covers(b.phrase.x) for rule in rules):
+                if not any(rule.covers(b.phrase.x) or _are_labels((a, b)) for rule in rules):
                     found[-1].append((a, b))
             latest.update(dict.fromkeys(b.columns, b))
     return found
@@ -102,6 +102,10 @@ def _pitch(pair: Pair) -> float:
 
 def _are_numbers(pair: Pair) -> bool:
     return pair[0].phrase.is_number and pair[1].phrase.is_number
+
+
+def _are_labels(pair: Pair) -> bool:
+    return all(piece.phrase.text.endswith((":", "：")) for piece in pair)
 
 
 def _is_full(pair: Pair, columns: Columns) -> bool:

@@ -104,6 +104,8 @@ class Grids:
     def _is_believed(self, table: Table[Word]) -> bool:
         """Where the layout model saw no table, the evidence must be plain."""
         box = np.array(table.box)
+        if _is_lined_paper(table):
+            return False
         if any(covered(box, other) > 0.7 for other in self._expected):
             return True
         if self._vertical or _judged(table).faults > PLAIN:
@@ -129,6 +131,8 @@ class Grids:
         words = [word for word in self._scan.words if word in chosen]
         table = table_of(words, self._rules)
         if table and (is_no_table(table.grid) or (table.grid.height < 2 and not table.grid.walled)):
+            return None
+        if table and _is_lined_paper(table):
             return None
         if not own:
             return _judged(table) if table else None if _is_text(words) else Found(box, words, [])
@@ -199,6 +203,23 @@ def _is_patchwork(table: Table[Word]) -> bool:
     prose = sum(p.width for p in phrases if p.is_long) > 0.6 * sum(p.width for p in phrases)
     holes = len(table.grid.phrases) < 0.85 * table.grid.height * table.grid.width
     return not figures and ((prose and holes) or (table.grid.height < 4 and table.crossing < 2))
+
+
+def _is_lined_paper(table: Table[Word]) -> bool:
+    """Whether it is prose with a rule under each line, and a few numbers or notes in its margin."""
+    if table.grid.width != 2:
+        return False
+    margin, body = (
+        [lines for cell, lines in table.grid.phrases.items() if cell.columns.start == column]
+        for column in (0, 1)
+    )
+    if len(body) < 4 or 2 * len(margin) > len(body) or any(len(lines) > 1 for lines in body):
+        return False
+    end = max(lines[0].right for lines in body)
+    closed = any(
+        end < wall.at for wall in table.rulings.inside(table.box, table.words[0].size).uprights
+    )
+    return not closed and sum(lines[0].is_long for lines in body) > 0.6 * len(body)
 
 
 def _frames_another(table: Table[Word]) -> bool:

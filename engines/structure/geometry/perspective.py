@@ -28,7 +28,8 @@ class Fan(NamedTuple):
 
 def fans(levels: Array, uprights: Array, lines: Array, em: float) -> tuple[Fan | None, Fan | None]:
     """Of the rows and of the columns; None for those that are square. `lines` are text's boxes."""
-    levels, uprights = _long(levels, em), _long(uprights[:, _SWAPPED], em)
+    levels = _near(_long(levels, em), lines, em)
+    uprights = _near(_long(uprights[:, _SWAPPED], em), lines[:, _SWAPPED], em)
     across, down = _of_rules(levels, em), _of_rules(uprights, em)
     if len(rows := _rows(lines, em)) < 3:
         return across, down
@@ -41,6 +42,14 @@ def fans(levels: Array, uprights: Array, lines: Array, em: float) -> tuple[Fan |
 
 def _long(strokes: Array, em: float) -> Array:
     return np.asarray(strokes[strokes[:, 2] - strokes[:, 0] > LONG * em])
+
+
+def _near(strokes: Array, lines: Array, em: float) -> Array:
+    """Those among the text, if they are enough: one further out may be the picture's own edge."""
+    ys, reach = strokes[:, 1::2].mean(axis=1), 1.5 * em
+    top, bottom = lines[:, 1].min(initial=np.inf), lines[:, 3].max(initial=0)
+    near = strokes[(top - reach < ys) & (ys < bottom + reach)]
+    return np.asarray(near if len(near) > 2 else strokes)
 
 
 def _measured(strokes: Array) -> tuple[Array, Array, Array, float]:

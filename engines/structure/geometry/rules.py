@@ -59,9 +59,12 @@ def _erase_light_type(grey: Array, lines: Array) -> None:
     """On a dark band, the room between two letters would pass for a dark stroke."""
     for box in lines:
         own = window(grey, box)
-        if own.size and cv2.mean(own[:: max(1, len(own) - 1)])[0] < 190:
-            darkest, paper, lightest = np.quantile(own[::2, ::2], (0.03, 0.5, 0.97))
-            if lightest - paper > max(PLAIN, 2 * (paper - darkest)):
+        # The paper is judged at its ends: heavy type fills half of it, and it may overtop its band.
+        ends = own[len(own) // 4 : len(own) - len(own) // 4, :: max(1, own.shape[1] - 1)]
+        if ends.size and cv2.mean(ends)[0] < 190:
+            paper = np.quantile(ends, 0.7)
+            darkest, usual, lightest = np.quantile(own[::2, ::2], (0.03, 0.5, 0.97))
+            if lightest - paper > max(PLAIN, 2 * (paper - darkest), 1.4 * (usual - paper)):
                 np.minimum(own, int(paper), out=own)
 
 

@@ -21,6 +21,7 @@ from spillgate.result import Array
 
 BELIEVED = 0.6
 MOST_MARKS = 300  # of a page; more are a picture's grain
+_TOUCH = np.array([-3, -3, 3, 3])  # pixels
 
 
 class Scan:
@@ -149,11 +150,11 @@ class Scan:
         for line, mark in zip(lines, marks, strict=True):
             width, height = (mark[2:] - mark[:2]) / em
             room = mark + 0.15 * em * np.array([-1, -1, 1, 1])
+            if min(width, height) < 0.4 and window(self.rules.mask, mark + _TOUCH).any():
+                continue  # the ragged edge of a rule, or a piece of one
             if height < 0.3 and width > 0.5 and set(line.text) & set(".…·"):
                 found.append(TextLine(line.quad, "…", BELIEVED))
             elif dash := dash_in(self.picture, self.rules, room, em):
-                if window(self.rules.mask, room).any():
-                    continue  # the ragged edge of a rule
                 counts = self._is_chinese and self._counts_on(mark[1::2].mean(), lines)
                 found.append(TextLine(line.quad, "一" if counts else dash, BELIEVED))
             elif height >= 0.3 and line.text.strip() and line.confidence >= BELIEVED:

@@ -66,6 +66,11 @@ class Paper:
     def rule(self, *ends):
         self._pen.line([end * self._em for end in ends], "black", 2)
 
+    def reverse(self, *box):
+        """Make a part of the page light type on a dark band."""
+        box = tuple(round(edge * self._em) for edge in box)
+        self.image.paste(self.image.crop(box).point(lambda value: 255 - 0.8 * value), box)
+
     def rows(self, xs, y, rows, pitch=1.8):
         """Cells with no rules: the first starts at its x, and the others end at theirs."""
         for r, row in enumerate(rows):

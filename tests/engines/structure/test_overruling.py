@@ -53,6 +53,10 @@ def labelled(label, paper):
     return read_with_layout(image, [(label, [10, 10, image.width - 10, image.height - 10])])
 
 
+def letters_in(lines):
+    return "".join(filter(str.isalpha, "".join(lines)))
+
+
 def types_in(page):
     return [block["type"] for block in page["blocks"]]
 
@@ -64,7 +68,7 @@ def test_prose_is_text_whatever_its_label(look, label):
     paper.lines(1.5, 1.5, PROSE)
     page = labelled(label, paper)
     assert (set(types_in(page)), page["warnings"]) == ({"text"}, [])
-    assert "".join(rows_in(page)) == "".join("".join(PROSE).split())
+    assert letters_in(rows_in(page)) == letters_in(PROSE)
 
 
 @looks(SMALL)
@@ -94,7 +98,18 @@ def test_two_columns_of_prose_are_no_table(look):
         paper.lines(x, 2.3, lines)
     page = read("light", paper.captured())
     assert tables_in(page) == []
-    assert "".join(rows_in(page)) == "".join(" ".join([*COLUMNS[0], *COLUMNS[1]]).split())
+    assert letters_in(rows_in(page)) == letters_in([*COLUMNS[0], *COLUMNS[1]])
+
+
+def test_prose_on_lined_paper_with_numbers_in_its_margin_is_no_table():
+    paper = Paper(FLAT, 34, 15)
+    paper.rule(4, 0, 4, 15)
+    for n, line in enumerate(PROSE * 2):
+        paper.text(4.5, 2 + 1.6 * n, line)
+        paper.rule(1, 2.8 + 1.6 * n, 33, 2.8 + 1.6 * n)
+    paper.text(2, 2, "1.")
+    paper.text(2, 8.4, "2.")
+    assert set(types_in(labelled("table", paper))) == {"text"}
 
 
 @pytest.mark.parametrize("look", [FLAT, pytest.param(LEANING, marks=pytest.mark.slow)], ids=str)

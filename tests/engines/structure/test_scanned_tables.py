@@ -125,6 +125,15 @@ def test_each_item_on_a_receipt_keeps_its_price(look):
     assert rows_in(read("light", paper.captured())) == rows
 
 
+def test_prices_beyond_the_end_of_a_receipt_s_rules_stay_in_their_rows():
+    rows = [[item, str(12 + n), price] for n, (item, price) in enumerate(RECEIPT[:4])]
+    paper = Paper(FLAT, 25, 11)
+    paper.rows((2, 15, 23), 2.3, rows, pitch=1.5)
+    paper.rule(2, 2, 18, 2)
+    paper.rule(2, 8.6, 18, 8.6)
+    assert rows_in(read_with_layout(paper.captured(), [])) == squeezed(rows)
+
+
 def form(look):
     paper = Paper(look, 26, 15)
     for n, (label, value) in enumerate(FORM):
@@ -153,6 +162,14 @@ def test_the_labels_beside_a_form_s_ruled_blanks_are_rows_of_their_own():
         paper.rule(9.7, 3.8 + 2.2 * n, 26, 3.8 + 2.2 * n)
     page = read_with_layout(paper.captured(), [("table", [30, 40, 640, 320])])
     assert rows_in(page) == [row.replace(":", "") for row in squeezed(FORM)]
+
+
+def test_light_headings_on_a_dark_band_stay_whole():
+    paper = Paper(FLAT, 32, 15)
+    paper.rows((2.5, 16, 23, 29.5), 2, RESULTS, pitch=1.5)
+    paper.reverse(2, 2, 30, 3.5)
+    paper.rule(2, 11, 30, 11)
+    assert tables_in(read_with_layout(paper.captured(), [])) == [RESULTS]
 
 
 def test_a_last_row_with_only_its_label_is_the_table_s_own():
