@@ -23,12 +23,12 @@ HAIRLINE = 0.16  # the same, of a level rule that is thinner than the scan's pix
 class Ink:
     """`boxes` has left, top, right and bottom for each mark, which is a connected spot of ink."""
 
-    def __init__(self, image: Array, quads: Array) -> None:
+    def __init__(self, image: Array, quads: Array, may_be_vertical: bool = True) -> None:
         height, width = image.shape[:2]
         em = _type_size(quads) or min(min(height, width) / 2, max(height, width) / 70)
         scale = min(EM / em, 2, math.sqrt(MOST_PIXELS / height / width), LONGEST / (height + width))
         self.em = em * scale
-        self.vertical = run_downwards(quads)
+        self.vertical = may_be_vertical and run_downwards(quads)
         angle = tilt(quads) + self.vertical * np.pi / 2
         self.grey, self._matrix = _levelled(image, scale, angle)
         self.contrast = _against_paper(self.grey, self.em)

@@ -20,6 +20,7 @@ from spillgate.result import Array
 WITNESSES = 4
 SURE = 0.93  # the recogniser's confidence in lines that need not be tried upside down
 CONVINCED = 0.8  # the classifier's, in turning a page that could be read as it lies
+SHORT = 3.5  # an outline's length over its thickness
 WINDOW = 24  # the classifier sees a square of this many lines
 
 
@@ -49,12 +50,15 @@ class Orientation:
         text = "".join(line.text for line in lines)
         if len(text) < 2 or _confidence(lines) < 0.6:
             return 0
-        if not script.is_ideographic(text):
+        if script.is_ideographic(text):
+            choices = flow, (flow - 1) % 4
+        elif flow % 2 and len(lines) == WITNESSES and np.divide(*sides(quads)).min() > 1 / SHORT:
+            choices = flow, 0  # a sheet of sums, whose fractions look like words on their sides
+        else:
             return flow
-        horizontal, vertical = flow, (flow - 1) % 4
         scores = self._classify(image, quads[0])
         scores[0] = CONVINCED
-        return max(horizontal, vertical, key=scores.__getitem__)
+        return max(choices, key=scores.__getitem__)
 
     def _classify(self, image: Array, quad: Array) -> list[float]:
         """A score for each turn, from the text around a line: a page's middle may be blank."""

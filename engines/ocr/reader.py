@@ -16,6 +16,7 @@ from engines.ocr.orientation import Orientation, witnesses
 from engines.ocr.quads import TALL, Frame, TextLine, quads_of, sides
 from engines.ocr.recognizer import Recognizer
 from engines.paddlekit.network import Networks
+from spillgate.documents import script
 from spillgate.documents.page import Direction, Page
 from spillgate.result import Array
 
@@ -36,7 +37,8 @@ class Upright:
 
     @cached_property
     def ink(self) -> Ink:
-        return Ink(self.image, self.quads)
+        text = "".join(line.text for line in self.known.values())
+        return Ink(self.image, self.quads, not text or script.is_ideographic(text))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from spillgate.documents.rows import Box, Row, shifted
 
 _LETTERS = "ABCDEFGHJK"
-_MARKER = re.compile(r"(?<![A-Za-z△∠(（])(?:[(（]([A-H])[)）]|([A-H])(?:[.．、]|[)）](?= )))")
+_MARKER = re.compile(r"(?<![A-Za-z△∠(（])(?:[(（]([A-Ha-h])[)）]|([A-H])(?:[.．、]|[)）](?= )))")
 _BARE = re.compile(r"([A-HJK]) (?=\S)")
 _NAMES_GO_ON = re.compile(r"(?:[,，、&]|\band|\bund|\bet)\s*$")  # "A. Smith and B. Jones"
+_STEM_ENDS = re.compile(r"[.?:：。？．)）_]\s*$")
 _BINDING = re.compile("[密封线装订姓名班级学校号考座场]|(?i:name|class|school|number|margin)")
 
 
@@ -41,12 +42,17 @@ def runs_of_options(
 
 
 def _options(row: int, text: str, starts: Sequence[int]) -> list[Option]:
-    marks = {found.start(): found[1] or found[2] for found in _MARKER.finditer(text)}
+    # A letter with nothing of its own after it ends an option, as in "Vitamin C."
+    marks = {
+        found.start(): (found[1] or found[2]).upper()
+        for found in _MARKER.finditer(text)
+        if (rest := text[found.end() :].lstrip()) and not _MARKER.match(rest)
+    }
     marks |= {at: found[1] for at in (0, *starts) if (found := _BARE.match(text, at))}
     kept: list[tuple[int, str]] = []
     for at, letter in sorted(marks.items()):
         step = _LETTERS.index(letter) - _LETTERS.index(kept[-1][1]) if kept else 0
-        if step in (1, 2, 3) or (not kept and (at == 0 or letter == "A")):
+        if step in (1, 2, 3) or (not kept and (at == 0 or _follows_stem(text, at, starts))):
             kept.append((at, letter))
     if not kept or (kept[0][0] and len(kept) < 2):
         return []
@@ -58,11 +64,18 @@ def _options(row: int, text: str, starts: Sequence[int]) -> list[Option]:
     return [Option("", row, 0, kept[0][0])] * bool(kept[0][0]) + options
 
 
+def _follows_stem(text: str, at: int, starts: Sequence[int]) -> bool:
+    """Whether it is the first option, and not a letter in a sentence, as in "plan A."."""
+    return "A" in text[at : at + 2] and (at in starts or bool(_STEM_ENDS.search(text, 0, at)))
+
+
 def _in_order(run: Sequence[Option]) -> Iterator[list[Option]]:
     ordered = sorted(run)
     letters = "".join(option.letter for option in ordered)
     crowded = len({option.row for option in run}) < len(run)
-    if len(letters) > 2 and letters in _LETTERS and (crowded or ordered != run):
+    # Two columns of them may have been read one after the other. Other orders are of initials.
+    by_columns = len(run) > 3 and run == ordered[::2] + ordered[1::2]
+    if len(letters) > 2 and letters in _LETTERS and (crowded or by_columns):
         yield ordered
 
 
@@ -113,7 +126,7 @@ def binding_margin(rows: Sequence[Row], box: Box) -> Collection[Row]:
     right = max(box[2] - band, *(row.right for row in body))
     found: list[Row] = []
     for side in ([r for r in rows if r.right < left], [r for r in rows if r.left > right]):
-        upright = [row for row in side if len(row.text) < 3 or row.bottom - row.top > row.width]
+        upright = [row for row in side if len(row.text) < 2 or row.bottom - row.top > row.width]
         words = {word for row in upright for word in _BINDING.findall(row.text)}
         if len(words) >= (2 if "".join(words).isascii() else 3) and 2 * len(upright) > len(side):
             found += side

@@ -11,6 +11,7 @@ from engines.ocr.inline.bands import Bands
 from engines.ocr.inline.splicing import Insert, spliced
 from engines.ocr.quads import TextLine
 from engines.ocr.recognizer import Recognizer
+from spillgate.documents import script
 from spillgate.result import Array
 
 _GAMMA = re.compile("γ(?![ -]?(?:射线|射線|衰变|光子|[a-z]{3}))")
@@ -28,8 +29,9 @@ def completed(
     if not lines or ink.vertical:
         return list(lines)
     bands = Bands(ink, lines)
-    inserts = [*blanks.find(bands), *brackets.find(bands), *fractions.find(job, recognizer, bands)]
     known = [_insert(ink, formula) for formula in formulas]
+    stacked = list(fractions.find(job, recognizer, bands))
+    inserts = [*blanks.find(bands, known + stacked), *brackets.find(bands), *stacked]
     if inserts := known + [one for one in inserts if not any(_holds(k, one) for k in known)]:
         bands = Bands(ink, spliced(job, recognizer, image, bands, inserts))
     return [_with_formulas(line) for line in _without_false_gammas(scripts.in_lines(bands))]
@@ -46,10 +48,10 @@ def _holds(insert: Insert, other: Insert) -> bool:
 
 
 def _without_false_gammas(lines: list[TextLine]) -> list[TextLine]:
-    """An italic y is often read as γ. Among x and y, and with no α or β, it is one."""
+    """In Chinese, an italic y is often read as γ. Among x and y, with no α or β, it is one."""
     if "γ" not in (text := "\n".join(line.text for line in lines)) or re.search("[αβδλ]", text):
         return lines
-    if not {"x", "y"} <= set(re.findall("[A-Za-z]+", text)):
+    if not script.is_ideographic(text) or not {"x", "y"} <= set(re.findall("[A-Za-z]+", text)):
         return lines
     return [replace(line, text=_GAMMA.sub("y", line.text)) for line in lines]
 

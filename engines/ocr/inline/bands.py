@@ -38,6 +38,16 @@ class Bands:
         own = np.abs(ink.ys[marks] - drops - self._centres[n, 1]) < self.thickness[n] / 2
         return np.asarray(ink.boxes[marks[own]])
 
+    def text_between(self, left: float, right: float, level: float) -> str:
+        """What was read of a stretch of a row, less its spaces."""
+        text, slack = "", 0.3 * self.ink.em
+        in_row = np.abs(self.levels(left) - level) < self.thickness / 2
+        for n in np.flatnonzero(in_row & (self.gaps(left, right) < 0)):
+            xs = np.interp(self.lines[n].places, (0, 1), self.boxes[n, ::2])
+            placed = zip("".join(self.lines[n].text.split()), xs, strict=False)
+            text += "".join(one for one, x in placed if left - slack < x < right + slack)
+        return text
+
     def gaps(self, left: float, right: float) -> Array:
         """How far each is from a stretch, across the page. Negative where they overlap."""
         return np.asarray(np.maximum(self.boxes[:, 0] - right, left - self.boxes[:, 2]))

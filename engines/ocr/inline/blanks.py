@@ -1,6 +1,7 @@
 """Find the blanks to fill in: short rules on the baseline of a line, with nothing over them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -16,12 +17,24 @@ SHORTEST = 1.4
 REACH = 1.2  # from the text beside it
 
 
-def find(bands: Bands) -> list[Insert]:
-    found = list(_candidates(bands))
+def find(bands: Bands, formulas: Sequence[Insert] = ()) -> list[Insert]:
+    rules = sorted(_candidates(bands, formulas), key=lambda parts: parts[0].level)
+    found = [parts[0] for parts in rules if len(parts) == 1]
+    found += _numbered(bands, [parts for parts in rules if len(parts) == 2])
     return [] if found and _is_ruled_paper(bands) else found
 
 
-def _candidates(bands: Bands) -> Iterator[Insert]:
+def _numbered(bands: Bands, rules: Sequence[list[Insert]]) -> list[Insert]:
+    """Those whose entries count up, as in a cloze test. Others have been filled in."""
+    rows = np.cumsum(np.diff([0, *(one.level for one, _ in rules)]) > bands.ink.em)
+    rules = [rules[n] for n in np.lexsort(([one.box[0] for one, _ in rules], rows))]
+    entries = [bands.text_between(one.box[2], other.box[0], one.level) for one, other in rules]
+    numbers = [int(text) if text.isdecimal() else -2 for text in (e.strip("_") for e in entries)]
+    runs = [n for n, (one, other) in enumerate(pairwise(numbers)) if other == one + 1]
+    return [part for n in sorted({*runs, *(n + 1 for n in runs)}) for part in rules[n]]
+
+
+def _candidates(bands: Bands, formulas: Sequence[Insert]) -> Iterator[list[Insert]]:
     ink, em = bands.ink, bands.ink.em
     for left, top, right, bottom in _rules(ink):
         y = (top + bottom) / 2
@@ -30,9 +43,13 @@ def _candidates(bands: Bands) -> Iterator[Insert]:
             continue
         drop = (y - bands.levels((left + right) / 2)) / bands.thickness
         beside = (bands.gaps(left, right) < REACH * em) & bands.beyond(left, right, 0.4 * em)
-        if (beside & (drop > 0.15) & (drop < 0.7)).any() or _ends_sentence(ink, right, y):
-            for start, stop in stretches:
-                yield Insert(np.array([start, y - 0.9 * em, stop, bottom]), y - 0.45 * em, TEXT)
+        in_line = (beside & (drop > 0.15) & (drop < 0.7)).any() or any(
+            0.15 * em < y - one.level < 0.8 * em and 0 < left - one.box[2] < 2 * em
+            for one in formulas
+        )
+        if in_line or _ends_sentence(ink, right, y):
+            boxes = (np.array([start, y - 0.9 * em, stop, bottom]) for start, stop in stretches)
+            yield [Insert(box, y - 0.45 * em, TEXT) for box in boxes]
 
 
 def _is_ruled_paper(bands: Bands) -> bool:

@@ -124,6 +124,8 @@ def _stands_in_line(bands: Bands, stack: Stack) -> bool:
     height, longest = under[3] - over[1], max(over[2] - over[0], under[2] - under[0])
     if height < 1.1 * em or longest < right - left - 1.2 * em:
         return False
+    if _is_in_text(ink, over) and _is_in_text(ink, under):
+        return False  # two lines, with an underline or the foot of a figure between them
     offsets = np.abs(bands.levels((left + right) / 2) - y)
     near = (bands.gaps(left, right) < 2.5 * em) & (offsets < 0.45 * em)
     if not (beside := np.flatnonzero(near & bands.beyond(left, right, 0.5 * em))).size:
@@ -133,6 +135,17 @@ def _stands_in_line(bands: Bands, stack: Stack) -> bool:
             right - left < 1.3 * em and even and height > 1.4 * em and not _whole(bands, near)
         )
     return bool(height > min(1.15 * bands.ems[beside].min(), _type_height(ink, stack) * 1.25))
+
+
+def _is_in_text(ink: Ink, term: Array) -> bool:
+    """Whether other characters stand close by on its baseline."""
+    (left, top, right, bottom), em = term, ink.em
+    for start, stop in ((left - 1.4 * em, left), (right, right + 1.4 * em)):
+        marks = ink.within(start, top, stop, bottom)
+        level = np.abs(ink.boxes[marks, 3] - bottom) < 0.1 * em
+        if (level & (ink.heights[marks] > 0.3 * em)).sum() > 1:
+            return True
+    return False
 
 
 def _whole(bands: Bands, near: Array) -> bool:

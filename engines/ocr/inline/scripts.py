@@ -15,11 +15,11 @@ from spillgate.result import Array
 
 # Where one may be. In the middle of a word, no letter is taken for one.
 _LIKELY = re.compile(
-    r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+n]\b)) ?[-+]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-z])"
+    r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+n]\b)) ?[-+]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-zà-ɏ])"
     r"|(?<![A-Za-z])[A-Za-z],"
 )
-_WORD = re.compile(r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|\b(?:fi|an|in|on|am)(?= [a-z]{2})")
-_RUN = re.compile(r"[!-~α-ω−×·≤≥≠ ]+")
+_WORD = re.compile(r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|[$€£¥]\d+|(?<=\d)(?:st|nd|rd|th)\b|[a-z]+(?=[à-ɏ])|\b(?:fi|an|in|on|am)(?= [a-z]{2})")
+_RUN = re.compile(r"[!-~α-ω−×·≤≥≠° ]+")
 _DESCENDING = "gjpqyfQJβγμρφχ)"
 _HALF_HIGH = "acemnorsuvwxzαπσω"
 
@@ -110,22 +110,23 @@ def _scripts(
     bases: list[str], characters: list[str], boxes: Array, em: float
 ) -> Iterator[tuple[int, str]]:
     """`characters` are the same as `bases`, but blank where none can be a script."""
-    n = 1
+    base, n = 0, 1
     while n < len(boxes):
-        base, stop = n - 1, n
-        kind = _kind(bases[base], boxes[base], characters[n], boxes[n], em)
-        while kind and stop < len(boxes) and boxes[stop, 0] - boxes[stop - 1, 2] < 0.3 * em:
+        kind, stop = _kind(bases[base], boxes[base], characters[n], boxes[n], em), n
+        while kind and stop < len(boxes) and boxes[stop, 0] - boxes[stop - 1, 2] < 0.4 * em:
             if _kind(bases[base], boxes[base], characters[stop], boxes[stop], em) != kind:
                 break
             stop += 1
+        own = "".join(characters[n:stop]).replace(",", "1")
         # A sign counts only with its number, or as the charge of an ion.
-        if kind and any(one.isalnum() or one in "+," for one in characters[n:stop]):
+        if kind and own.strip("-−") and all(ord(one) in SCRIPTS[kind] for one in own):
             yield from ((at, kind) for at in range(n, stop))
-        n = stop + 1
+        # A power may follow an index, on the same base.
+        base, n = (base, stop) if stop > n else (n, n + 1)
 
 
 def _kind(base: str, under: Array, character: str, box: Array, em: float) -> str | None:
-    if not (base.isalnum() or base == ")") or character in "()":
+    if not (base.isalnum() or base == ")") or character in "() °":
         return None
     if under[3] - under[1] < 0.3 * em or (box == under).all():
         return None
@@ -136,11 +137,13 @@ def _kind(base: str, under: Array, character: str, box: Array, em: float) -> str
         stem = height > 0.39 and box[2] - box[0] < 0.47 * (box[3] - box[1])
         raised = baseline - 0.42 * em < box[1] < baseline - 0.2 * em and box[3] > baseline
         return "sub" if stem and raised and height < tallest and base.isalpha() else None
+    if base.isdigit() and box[3] - box[1] > 0.85 * (under[3] - under[1]):
+        return None  # as large as its base, in a number that runs uphill
     if height > tallest or (height < 0.2 and not sign):
         return None
     if baseline - box[3] > (0.36 if character in "-−" else 0.22) * em:
-        return "super" if ord(character) in SCRIPTS["super"] else None
+        return "super"
     low = (box[1] + box[3]) / 2 > baseline - 0.08 * em if sign else box[3] > baseline + 0.08 * em
     if low and box[1] > baseline - 0.42 * em and base.isalpha():
-        return "sub" if ord(character) in SCRIPTS["sub"] else None
+        return "sub"
     return None

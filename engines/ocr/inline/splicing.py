@@ -48,6 +48,7 @@ def spliced(
 ) -> list[TextLine]:
     """All the page's lines, in no order."""
     fragments = {n for insert in inserts for n in _fragments(bands, insert)}
+    fragments |= _shared_fragments(bands, inserts)
     rows = _rows(bands, inserts, fragments)
     strips = [_strip(image, bands, row) for row in rows]
     widths = np.array([strip.shape[1] for strip in strips])
@@ -63,6 +64,16 @@ def _fragments(bands: Bands, insert: Insert) -> list[int]:
     levels, em = bands.levels((left + right) / 2), bands.ink.em
     within = (top < levels) & (levels < bottom + 0.1 * em) & (bands.gaps(left, right) < 0)
     return list(np.flatnonzero(within & ~bands.beyond(left, right, 0.7 * em)))
+
+
+def _shared_fragments(bands: Bands, inserts: Sequence[Insert]) -> set[int]:
+    """The lines that are only parts of several, such as the numerators of a sum."""
+    ink, taken = bands.ink, np.zeros(len(bands.ink.boxes), bool)
+    for insert in inserts:
+        taken[ink.within(*insert.box)] = True
+    tall = ink.heights > 0.3 * ink.em
+    own = ([*marks[tall[marks]]] for marks in (ink.within(*box) for box in bands.boxes))
+    return {n for n, marks in enumerate(own) if len(marks) > 1 and taken[marks].all()}
 
 
 def _rows(bands: Bands, inserts: Sequence[Insert], fragments: set[int]) -> list[_Row]:
