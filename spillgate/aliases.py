@@ -65,6 +65,10 @@ NAMES = {
     "broker.scheduler.machine": {"Scheduler.lanes": "model_queues"},
     "broker.scheduler.model_queue": {"Lane": "ModelQueue"},
     "broker.server": {"PATROL_SECONDS": "HOUSEKEEPING_SECONDS"},
+    "engines.structure.tables": {
+        "BELIEVED": "engines.structure.geometry.scan:BELIEVED",
+        "CONTRAST": "engines.structure.geometry.marks:CONTRAST",
+    },
     "engines.vlm.requests": {"Interview": "Requests"},
     "engines.vlm.runtime": {"Vllm.deathwatch": "watchdog"},
     "engines.vlm.watchdog": {"Deathwatch": "Watchdog"},

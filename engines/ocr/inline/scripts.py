@@ -18,7 +18,10 @@ _LIKELY = re.compile(
     r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+n]\b)) ?[-+]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-zà-ɏ])"
     r"|(?<![A-Za-z])[A-Za-z],"
 )
-_WORD = re.compile(r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|[$€£¥]\d+|(?<=\d)(?:st|nd|rd|th)\b|[a-z]+(?=[à-ɏ])|\b(?:fi|an|in|on|am)(?= [a-z]{2})")
+_WORD = re.compile(
+    r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|[$€£¥]\d+|(?<=\d)(?:st|nd|rd|th)\b|[a-z]+(?=[à-ɏ])"
+    r"|\b(?:fi|an|in|on|am)(?= [a-z]{2})"
+)
 _RUN = re.compile(r"[!-~α-ω−×·≤≥≠° ]+")
 _DESCENDING = "gjpqyfQJβγμρφχ)"
 _HALF_HIGH = "acemnorsuvwxzαπσω"
