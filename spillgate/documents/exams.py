@@ -11,6 +11,7 @@ from spillgate.documents.rows import Box, Row, shifted
 _LETTERS = "ABCDEFGHJK"
 _MARKER = re.compile(r"(?<![A-Za-z△∠(（])(?:[(（]([A-Ha-h])[)）]|([A-H])(?:[.．、]|[)）](?= )))")
 _BARE = re.compile(r"([A-HJK]) (?=\S)")
+_UNSPACED = re.compile(r"([A-HJK])-?\d")
 _NAMES_GO_ON = re.compile(r"(?:[,，、&]|\band|\bund|\bet)\s*$")  # "A. Smith and B. Jones"
 _STEM_ENDS = re.compile(r"[.?:：。？．)）_]\s*$")
 _BINDING = re.compile("[密封线装订姓名班级学校号考座场]|(?i:name|class|school|number|margin)")
@@ -49,6 +50,8 @@ def _options(row: int, text: str, starts: Sequence[int]) -> list[Option]:
         if (rest := text[found.end() :].lstrip()) and not _MARKER.match(rest)
     }
     marks |= {at: found[1] for at in (0, *starts) if (found := _BARE.match(text, at))}
+    if marks:  # the recogniser may have left out a space
+        marks |= {at: found[1] for at in starts if (found := _UNSPACED.match(text, at))}
     kept: list[tuple[int, str]] = []
     for at, letter in sorted(marks.items()):
         step = _LETTERS.index(letter) - _LETTERS.index(kept[-1][1]) if kept else 0
@@ -59,7 +62,7 @@ def _options(row: int, text: str, starts: Sequence[int]) -> list[Option]:
     ends = [at for at, _ in kept[1:]] + [len(text)]
     options = [Option(letter, row, at, end) for (at, letter), end in zip(kept, ends, strict=True)]
     bodies = [text[one.start : one.end].strip() for one in options]
-    if any(len(body) < 3 for body in bodies) or any(map(_NAMES_GO_ON.search, bodies[:-1])):
+    if any(map(_NAMES_GO_ON.search, bodies[:-1])):
         return []
     return [Option("", row, 0, kept[0][0])] * bool(kept[0][0]) + options
 

@@ -159,8 +159,9 @@ def set_items(parts: Sequence[Part]) -> None:
             open_items.pop()
         level = [n for n, (left, _) in enumerate(open_items) if left > row.left - slack]
         peers = [n for n in level if open_items[n][1] == marker.family]
-        # With no indent, "(a)" still lies within "1.".
-        if peers or (level and not (marker.ordinal and " " in open_items[-1][1])):
+        # With no indent, "(a)" still lies within "1.", but "4." begins no list within "D.".
+        begins = marker.ordinal and (marker.family != "open 1" or marker.ordinal == "1")
+        if peers or (level and not (begins and " " in open_items[-1][1])):
             del open_items[(peers or level)[0] :]
         open_items = [*open_items[:7], (row.left, marker.family)]
         part.level, last = len(open_items), part

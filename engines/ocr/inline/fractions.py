@@ -142,8 +142,8 @@ def _is_in_text(ink: Ink, term: Array) -> bool:
     (left, top, right, bottom), em = term, ink.em
     for start, stop in ((left - 1.4 * em, left), (right, right + 1.4 * em)):
         marks = ink.within(start, top, stop, bottom)
-        level = np.abs(ink.boxes[marks, 3] - bottom) < 0.1 * em
-        if (level & (ink.heights[marks] > 0.3 * em)).sum() > 1:
+        drops = (ink.boxes[marks, 3] - bottom) / em  # a descender's is about 0.2
+        if ((drops > -0.1) & (drops < 0.28) & (ink.boxes[marks, 1] < bottom - 0.3 * em)).sum() > 1:
             return True
     return False
 

@@ -15,11 +15,19 @@ from spillgate.result import Array
 
 # Where one may be. In the middle of a word, no letter is taken for one.
 _LIKELY = re.compile(
-    r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+n]\b)) ?[-+]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-zà-ɏ])"
+    r"(?:[A-Za-zα-ω)]|\d(?=\d\b|[-+−n]\b)) ?[-+−]?\d|(?<![A-Za-z])[A-Za-z\d)][nmxikj](?![a-zà-ɏ])"
     r"|(?<![A-Za-z])[A-Za-z],"
 )
+_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
+_LEVEL = {own: plain for kind in SCRIPTS.values() for plain, own in kind.items()}
+# What the recogniser takes a small or raised sign for, and the sign.
+_LOOK_ALIKES = {
+    r"(?<=[²³⁴-⁹ⁿᵐ])\.(?=[a-z][²³⁴-⁹ⁿᵐ])": "·",
+    r"(?<=[¹²³⁴-⁹])[º°](?![CF])": "⁰",
+    r"(?<=[₁-₉])o(?![a-z])": "₀",
+}
 _WORD = re.compile(
-    r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|[$€£¥]\d+|(?<=\d)(?:st|nd|rd|th)\b|[a-z]+(?=[à-ɏ])"
+    r"[a-z]{3,}|(?<=[A-Za-z]{2}),|\d+%|[$€£¥]\d+|[a-z]+(?=[à-ɏ])"
     r"|\b(?:fi|an|in|on|am)(?= [a-z]{2})"
 )
 _RUN = re.compile(r"[!-~α-ω−×·≤≥≠° ]+")
@@ -31,7 +39,7 @@ def in_lines(bands: Bands) -> list[TextLine]:
     """The page's lines, with their scripts in characters of their own."""
     lines = list(bands.lines)
     for n, line in enumerate(lines):
-        if line.places and bands.long[n] and _LIKELY.search(line.text):
+        if line.places and bands.long[n] and _LIKELY.search(line.text.translate(_LEVEL)):
             left, _, right, _ = bands.boxes[n]
             xs = left + np.array(line.places) * (right - left)
             text = marked(line.text, xs, bands.ink, bands.glyphs(n), bands.ems[n])
@@ -42,7 +50,7 @@ def in_lines(bands: Bands) -> list[TextLine]:
 
 def marked(text: str, xs: Array, ink: Ink, boxes: Array, em: float) -> str:
     """`xs` are the middles of the characters but spaces, and `boxes` the marks from the left."""
-    written = list(text)
+    written, text = list(text), text.translate(_LEVEL)  # the recogniser raises a few by itself
     offsets = [at for at, character in enumerate(text) if not character.isspace()]
     places = dict(zip(offsets, xs, strict=True))
     words = {at for word in _WORD.finditer(text) for at in range(*word.span())}
@@ -55,7 +63,12 @@ def marked(text: str, xs: Array, ink: Ink, boxes: Array, em: float) -> str:
             bases = [text[at] for at in own]
             for n, kind in _scripts(bases, characters, _parted(ink, columns, homes), em):
                 written[own[n]] = text[own[n]].replace(",", "1").translate(SCRIPTS[kind])
-    return "".join(written)
+    for ordinal in _ORDINAL.finditer(text):
+        written[slice(*ordinal.span())] = ordinal[0]
+    text = "".join(written)
+    for misread, sign in _LOOK_ALIKES.items():
+        text = re.sub(misread, sign, text)
+    return text
 
 
 def _columns(boxes: Array, left: float, right: float) -> Array:
@@ -140,7 +153,8 @@ def _kind(base: str, under: Array, character: str, box: Array, em: float) -> str
         stem = height > 0.39 and box[2] - box[0] < 0.47 * (box[3] - box[1])
         raised = baseline - 0.42 * em < box[1] < baseline - 0.2 * em and box[3] > baseline
         return "sub" if stem and raised and height < tallest and base.isalpha() else None
-    if base.isdigit() and box[3] - box[1] > 0.85 * (under[3] - under[1]):
+    size = under[3] - under[1]
+    if base.isdigit() and box[3] - box[1] > 0.85 * size and baseline - box[3] < 0.45 * size:
         return None  # as large as its base, in a number that runs uphill
     if height > tallest or (height < 0.2 and not sign):
         return None

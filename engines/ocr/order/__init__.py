@@ -4,6 +4,7 @@ The page is first levelled. Vertical text is then turned a quarter anticlockwise
 its columns rows and its tiers columns, so that one set of rules serves both directions.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ from spillgate.result import Array
 
 PADDING = 0.12  # the detector's margin on each side of the ink, as a share of a line's thickness
 BULLETS = tuple("•◦▪■●○‣▶►➢❖◆")
+_OPTION = re.compile(r"[(（]?[A-K](?:[.．、)）]| ?[-\d])")
 
 
 def reading_rows(lines: Sequence[TextLine], vertical: bool) -> list[list[TextLine]]:
@@ -86,7 +88,7 @@ def boxes_of(lines: Sequence[TextLine], vertical: bool, others: Array | None = N
         level[..., 0] *= -1
     edges = middle_bounds(level)
     edges[: len(lines)] += PADDING * np.minimum(*sides(quads))[:, None] * (1, 1, -1, -1)
-    traits = [_traits(line.text) for line in lines] + [(False, False)] * (len(edges) - len(lines))
+    traits = [_traits(line.text) for line in lines] + [()] * (len(edges) - len(lines))
     return [
         Box(left, top, right, bottom, n, *traits[n])
         for n, (left, top, right, bottom) in enumerate(edges.tolist())
@@ -99,7 +101,7 @@ def _sample(lines: Sequence[TextLine]) -> str:
     return text[:: 1 + len(text) // 500]
 
 
-def _traits(text: str) -> tuple[bool, bool]:
-    """Whether it is a field, as a short line that ends in a colon is, and whether an item."""
+def _traits(text: str) -> tuple[bool, bool, bool]:
+    """Whether it is a field, as a short line that ends in a colon is, an item, and an option."""
     label = len(text) <= 40 and text.endswith((":", "："))
-    return label or script.is_field(text), text.startswith(BULLETS)
+    return label or script.is_field(text), text.startswith(BULLETS), bool(_OPTION.match(text))

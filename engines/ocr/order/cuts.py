@@ -156,6 +156,8 @@ def _is_form(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
 
 def _stands_alone(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
     """Whether it is a single row, or a table that reaches across the columns."""
+    if all(box.option for box in band):
+        return False  # those of two questions, level by chance
     if len(rows(band)) == 1:
         return True
     across = sum(not set(band).isdisjoint(column) for column in found) > 1

@@ -78,6 +78,28 @@ def test_blanks_and_answer_brackets_stay(markdown, face, size, tilt):
     ]
 
 
+def test_a_power_or_an_index_may_be_long_and_an_ordinal_is_none(markdown):
+    rows = [
+        "1. Write 2^1^0 as a number, and then 5^2^n as a square.",
+        "2. Find a_2_0 on the 2^n^d day of the week.",
+    ]
+    text = markdown(rows)
+    assert formulas(text) == ["2^{10}", "5^{2n}", "a_{20}"] and "the 2nd day" in text
+
+
+def test_a_blank_after_a_sum_of_fractions_stays(markdown):
+    text = markdown(["1. Work out {2/3}+{1/6}=~.", "2. Say which of the two is the larger."])
+    assert formulas(text) == [r"\frac{2}{3}+\frac{1}{6}="] and text.count("____") == 1
+
+
+def test_an_underlined_number_over_another_is_no_fraction(read):
+    image = blank(600, 200)
+    (_, _, right, _), _ = write(image, (40, 50), ["See page 12", "See page 14"], 32, 1.2)
+    y = 52 + font(32).getmetrics()[0]
+    ImageDraw.Draw(image).line((right - font(32).getlength("12"), y, right, y), "black", 2)
+    assert read(image)["text"] == "See page 12\nSee page 14"
+
+
 def test_a_chinese_question_keeps_its_fraction_and_its_blank(markdown):
     text = markdown(
         ["1.已知函数y={3/x}的图象经过两点，则这两点的距离是~米。", "2.下列说法正确的是[]"]
@@ -114,11 +136,24 @@ def test_each_option_starts_a_line_in_order(markdown, options):
         ("Pick one. A. red B. green C. blue", ["Pick one.", "A. red", "B. green", "C. blue"]),
         ("(A) 12 (C) 16\n(B) 14 (D) 18", ["(A) 12", "(B) 14", "(C) 16", "(D) 18"]),
         ("A. Smith, B. Jones and C. Brown", ["A. Smith, B. Jones and C. Brown"]),
+        ("A. Vitamin C. B. Iron. C. Zinc.", ["A. Vitamin C.", "B. Iron.", "C. Zinc."]),
+        ("C. Lee\nA. Khan\nB. Ruiz", ["C. Lee", "A. Khan", "B. Ruiz"]),
+        ("We chose plan A. Then B. and C. went.", ["We chose plan A. Then B. and C. went."]),
         ("It runs from A. Then it stops at B.", ["It runs from A. Then it stops at B."]),
     ],
 )
 def test_options_are_parted_and_initials_are_not(text, lines):
     assert exams.one_to_a_line(text).split("\n") == lines
+
+
+def test_an_option_that_lost_its_space_is_still_one():
+    (run,) = exams.runs_of_options(["A 2 C 4", "B 3 D5"], [[4], [4]])
+    assert [(one.letter, one.row) for one in run] == [("A", 0), ("B", 1), ("C", 0), ("D", 1)]
+
+
+def test_a_question_after_options_does_not_lie_within_them():
+    page = {"text": "Pick a colour.\nA. red\nB. blue\n4. Name a metal.\n5. Name a gas."}
+    assert "\n4. Name a metal.\n5. Name a gas." in document_of([page], "markdown")
 
 
 def test_the_binding_margin_is_in_the_lines_and_not_in_the_document(read):

@@ -130,6 +130,14 @@ def numbered_questions_in_columns(page):
             y = page.prose(x + 2, y, 22, page.random.randint(2, 5)) + page.random.uniform(1, 2)
 
 
+def options_level_across_columns(page):
+    for x in (0, 28):
+        for y in (0, 14, 28):
+            page.prose(x, y, 24, 4)
+            for n, letter in enumerate("ABCD"):
+                page.line(x + 2 + n % 2 * 10, y + 8.5 + n // 2 * 2.6, 3, text=f"{letter} 5/17")
+
+
 def sections_under_short_headings(page):
     y = 0
     for _ in range(3):
@@ -241,6 +249,7 @@ ROWS = [
     form,
     contents,
     choices,
+    options_level_across_columns,
     lists_side_by_side,
     authors_side_by_side,
     form_between_columns,
