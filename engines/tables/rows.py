@@ -53,7 +53,8 @@ def _core(block: Block) -> Extent:
 
 
 def _blank_rows(blocks: list[Block], edges: list[float], em: float) -> list[Extent]:
-    used = {bisect(edges, piece.phrase.y) for block in blocks for piece in block.pieces}
+    bands = [{bisect(edges, piece.phrase.y) for piece in block.pieces} for block in blocks]
+    used = {min(own) for own in bands if len(own) == 1}  # a label down the side uses none
     return [
         (top + em / 5, bottom - em / 5)
         for n, (top, bottom) in enumerate(pairwise(edges), 1)

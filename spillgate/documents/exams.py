@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spillgate.documents.rows import Box, Row, shifted
 
-_LETTERS = "ABCDEFGHJK"
+LETTERS = "ABCDEFGHJK"
 _MARKER = re.compile(r"(?<![A-Za-z△∠(（])(?:[(（]([A-Ha-h])[)）]|([A-H])(?:[.．、]|[)）](?= )))")
 _BARE = re.compile(r"([A-HJK]) (?=\S)")
 _UNSPACED = re.compile(r"([A-HJK])-?\d")
@@ -54,7 +54,7 @@ def _options(row: int, text: str, starts: Sequence[int]) -> list[Option]:
         marks |= {at: found[1] for at in starts if (found := _UNSPACED.match(text, at))}
     kept: list[tuple[int, str]] = []
     for at, letter in sorted(marks.items()):
-        step = _LETTERS.index(letter) - _LETTERS.index(kept[-1][1]) if kept else 0
+        step = LETTERS.index(letter) - LETTERS.index(kept[-1][1]) if kept else 0
         if step in (1, 2, 3) or (not kept and (at == 0 or _follows_stem(text, at, starts))):
             kept.append((at, letter))
     if not kept or (kept[0][0] and len(kept) < 2):
@@ -78,7 +78,7 @@ def _in_order(run: Sequence[Option]) -> Iterator[list[Option]]:
     crowded = len({option.row for option in run}) < len(run)
     # Two columns of them may have been read one after the other. Other orders are of initials.
     by_columns = len(run) > 3 and run == ordered[::2] + ordered[1::2]
-    if len(letters) > 2 and letters in _LETTERS and (crowded or by_columns):
+    if len(letters) > 2 and letters in LETTERS and (crowded or by_columns):
         yield ordered
 
 

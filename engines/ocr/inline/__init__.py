@@ -48,8 +48,8 @@ def _holds(insert: Insert, other: Insert) -> bool:
 
 
 def _without_false_gammas(lines: list[TextLine]) -> list[TextLine]:
-    """In Chinese, an italic y is often read as γ. Among x and y, with no α or β, it is one."""
-    if "γ" not in (text := "\n".join(line.text for line in lines)) or re.search("[αβδλ]", text):
+    """In Chinese, an italic y is often read as γ. Among x and y with no other Greek, it is one."""
+    if "γ" not in (text := "\n".join(line.text for line in lines)) or re.search("[αβδ-ορ-ω]", text):
         return lines
     if not script.is_ideographic(text) or not {"x", "y"} <= set(re.findall("[A-Za-z]+", text)):
         return lines

@@ -23,7 +23,7 @@ _LEVEL = {own: plain for kind in SCRIPTS.values() for plain, own in kind.items()
 # What the recogniser takes a small or raised sign for, and the sign.
 _LOOK_ALIKES = {
     r"(?<=[²³⁴-⁹ⁿᵐ])\.(?=[a-z][²³⁴-⁹ⁿᵐ])": "·",
-    r"(?<=[¹²³⁴-⁹])[º°](?![CF])": "⁰",
+    r"(?<=[¹²³⁴-⁹])º(?![CF])": "⁰",
     r"(?<=[₁-₉])o(?![a-z])": "₀",
 }
 _WORD = re.compile(
@@ -161,6 +161,8 @@ def _kind(base: str, under: Array, character: str, box: Array, em: float) -> str
     if baseline - box[3] > (0.36 if character in "-−" else 0.22) * em:
         return "super"
     low = (box[1] + box[3]) / 2 > baseline - 0.08 * em if sign else box[3] > baseline + 0.08 * em
+    if base in "fJQ" and box[1] < under[1] + 0.25 * size:
+        return None  # these descend only in some faces
     if low and box[1] > baseline - 0.42 * em and base.isalpha():
         return "sub"
     return None

@@ -25,7 +25,7 @@ from spillgate.result import Array
 
 PADDING = 0.12  # the detector's margin on each side of the ink, as a share of a line's thickness
 BULLETS = tuple("•◦▪■●○‣▶►➢❖◆")
-_OPTION = re.compile(r"[(（]?[A-K](?:[.．、)）]| ?[-\d])")
+_OPTION = re.compile(r"[(（]?([A-HJK])(?:[.．、)）]| -?\d|\d$)")
 
 
 def reading_rows(lines: Sequence[TextLine], vertical: bool) -> list[list[TextLine]]:
@@ -101,7 +101,8 @@ def _sample(lines: Sequence[TextLine]) -> str:
     return text[:: 1 + len(text) // 500]
 
 
-def _traits(text: str) -> tuple[bool, bool, bool]:
-    """Whether it is a field, as a short line that ends in a colon is, an item, and an option."""
+def _traits(text: str) -> tuple[bool, bool, str]:
+    """Whether it is a field, as a short line with a colon is, and an item; an option's letter."""
     label = len(text) <= 40 and text.endswith((":", "："))
-    return label or script.is_field(text), text.startswith(BULLETS), bool(_OPTION.match(text))
+    option = _OPTION.match(text)
+    return label or script.is_field(text), text.startswith(BULLETS), option[1] if option else ""

@@ -15,7 +15,7 @@ class Box(NamedTuple):
     line: int = 0  # which line it is
     field: bool = False  # its text reads as a cell and not as prose
     bullet: bool = False  # it starts with one
-    option: bool = False  # it starts with the letter of an answer
+    option: str = ""  # the letter of the answer that it starts with
 
     @property
     def width(self) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from engines.ocr.order.boxes import Box, Boxes, bands, em_of, hull, rows, strips
 from engines.ocr.order.columns import GUTTER, Strip, columns, is_table, runs_across, strips_of
+from spillgate.documents import exams
 
 APART = 1.2  # in ems, the white that sets a running head, a footer or a table off from the text
 SECTION = 2  # and more white than lies between the rows of a table
@@ -156,8 +157,10 @@ def _is_form(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
 
 def _stands_alone(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
     """Whether it is a single row, or a table that reaches across the columns."""
-    if all(box.option for box in band):
-        return False  # those of two questions, level by chance
+    if all(box.option for box in band):  # they may be of two questions, and level by chance
+        across = ([box.option for box in row] for row in rows(band))
+        letters = "".join(sorted(box.option for box in band))
+        return letters in exams.LETTERS and all(row == sorted(row) for row in across)
     if len(rows(band)) == 1:
         return True
     across = sum(not set(band).isdisjoint(column) for column in found) > 1

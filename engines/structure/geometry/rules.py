@@ -61,7 +61,10 @@ def _erase_light_type(grey: Array, lines: Array) -> None:
         own = window(grey, box)
         # The paper is judged at its ends: heavy type fills half of it, and it may overtop its band.
         ends = own[len(own) // 4 : len(own) - len(own) // 4, :: max(1, own.shape[1] - 1)]
-        if ends.size and cv2.mean(ends)[0] < 190:
+        if not ends.size:
+            continue
+        ends = min(ends.T, key=np.mean)  # one of them may lie beyond the band
+        if ends.mean() < 190:
             paper = np.quantile(ends, 0.7)
             darkest, usual, lightest = np.quantile(own[::2, ::2], (0.03, 0.5, 0.97))
             if lightest - paper > max(PLAIN, 2 * (paper - darkest), 1.4 * (usual - paper)):

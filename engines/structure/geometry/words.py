@@ -115,6 +115,8 @@ def _ink(grey: Array, ruled: Array, box: Array) -> Array:
     margin = ink[[0, len(ink) // 10, -1 - len(ink) // 10, -1]]
     if cv2.mean(ink)[0] + cv2.mean(margin)[0] > 1:
         ink = 1 - ink
+    else:  # the white beyond a dark band is no type
+        ink[:, ink.all(axis=0)] = 0
     return cv2.subtract(ink, window(ruled, box))
 
 

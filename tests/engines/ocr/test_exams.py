@@ -179,6 +179,12 @@ def test_a_rule_under_words_is_no_blank_and_prose_has_no_formulas(read, ruled):
     assert not any("formulas" in line for line in page["lines"])
 
 
+@pytest.mark.parametrize("text", ["Ref 88213", "Q1 2025", "J5 seats"])
+def test_a_number_as_tall_as_its_letter_is_no_index(text):
+    boxes = np.array([(12 * n, 10, 12 * n + 10, 24) for n in range(len(text) - 1)], float)
+    assert scripts.marked(text, boxes[:, ::2].mean(axis=1), None, boxes, 24) == text
+
+
 @pytest.mark.parametrize(
     ("text", "expected"), [("so x, is", "so x₁ is"), ("so ox, is", "so ox, is")]
 )

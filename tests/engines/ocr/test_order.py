@@ -138,6 +138,13 @@ def options_level_across_columns(page):
                 page.line(x + 2 + n % 2 * 10, y + 8.5 + n // 2 * 2.6, 3, text=f"{letter} 5/17")
 
 
+def options_across_the_page_over_columns(page):
+    y = page.prose(0, 0, 50, 2) + 1
+    for n, letter in enumerate("ABCD"):
+        page.line(1 + 14 * n, y, 3, text=f"{letter}. 21")
+    page.columns(0, y + 5, 50, 2, 8)
+
+
 def sections_under_short_headings(page):
     y = 0
     for _ in range(3):
@@ -250,6 +257,7 @@ ROWS = [
     contents,
     choices,
     options_level_across_columns,
+    options_across_the_page_over_columns,
     lists_side_by_side,
     authors_side_by_side,
     form_between_columns,

@@ -71,6 +71,20 @@ def test_prose_is_text_whatever_its_label(look, label):
     assert letters_in(rows_in(page)) == letters_in(PROSE)
 
 
+@pytest.mark.parametrize(("label_size", "colon"), [(15, ""), (22, ":")])
+def test_a_label_over_its_value_stays_with_it(label_size, colon):
+    fields = [("First name", "Maria"), ("Last name", "Lopez"), ("City", "Austin"), ("Phone", "")]
+    fields = [[label + colon, value] for label, value in fields]
+    lines = []
+    for n, (label, value) in enumerate(fields):
+        x, y = 40 + n % 2 * 500, 50 + n // 2 * 100
+        lines.append(TextLine(corners(x, y - label_size, x + 100, y), label, 1))
+        lines += [TextLine(corners(x + 8, y + 10, x + 90, y + 32), value, 1)] * bool(value)
+    reading = Reading.of(lines, "horizontal")
+    areas = with_whole_rows(blocks.arrange([], reading, keep_order=False), reading)
+    assert [[line.text for line in area.lines] for area in areas] == [*fields[:3], fields[3][:1]]
+
+
 @looks(SMALL)
 def test_a_formula_that_is_a_table_is_given_as_one(look):
     paper = Paper(look, 25, 10)

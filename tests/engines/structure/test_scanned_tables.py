@@ -164,10 +164,11 @@ def test_the_labels_beside_a_form_s_ruled_blanks_are_rows_of_their_own():
     assert rows_in(page) == [row.replace(":", "") for row in squeezed(FORM)]
 
 
-def test_light_headings_on_a_dark_band_stay_whole():
+@pytest.mark.parametrize("padding", [0.5, 0.1])
+def test_light_headings_on_a_dark_band_stay_whole(padding):
     paper = Paper(FLAT, 32, 15)
     paper.rows((2.5, 16, 23, 29.5), 2, RESULTS, pitch=1.5)
-    paper.reverse(2, 2, 30, 3.5)
+    paper.reverse(2.5 - padding, 2, 29.5 + padding, 3.5)
     paper.rule(2, 11, 30, 11)
     assert tables_in(read_with_layout(paper.captured(), [])) == [RESULTS]
 
