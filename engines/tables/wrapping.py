@@ -130,10 +130,10 @@ def _is_one_row(
     band: list[int], pairs: list[list[Pair]], full: list[bool], columns: Columns, bands: int
 ) -> bool:
     """Whether the lines between two rules are a single row."""
-    rows = 0
+    rows, sparse = 0, not any(full[n] for n in band)  # as an invoice's totals are
     for n in band[1:]:
         beside = [pair for pair in pairs[n] if pair[0].line >= band[0]]
-        if len(beside) < 2 or not full[n]:
+        if len(beside) < 2 or not (full[n] or (sparse and any(map(_are_numbers, beside)))):
             continue
         numbers = [p for p in beside if _are_numbers(p) and not p[1].phrase.text.startswith("(")]
         wrapped = sum(
