@@ -158,9 +158,9 @@ def _is_form(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
 def _stands_alone(band: Boxes, found: Sequence[Boxes], em: float) -> bool:
     """Whether it is a single row, or a table that reaches across the columns."""
     if all(box.option for box in band):  # they may be of two questions, and level by chance
-        across = ([box.option for box in row] for row in rows(band))
+        by_row = ([box.option for box in row] for row in rows(band))
         letters = "".join(sorted(box.option for box in band))
-        return letters in exams.LETTERS and all(row == sorted(row) for row in across)
+        return letters in exams.LETTERS and all(row == sorted(row) for row in by_row)
     if len(rows(band)) == 1:
         return True
     across = sum(not set(band).isdisjoint(column) for column in found) > 1

@@ -34,8 +34,8 @@ def with_whole_rows(areas: Sequence[Area], reading: Reading) -> list[Area]:
         else:
             rows.append([box])
     fields: dict[TextLine, Area] = {}
-    for field in _stacked(rows, reading.lines, em):
-        fields |= dict.fromkeys(field, around(field))
+    for pair in _stacked(rows, reading.lines, em):
+        fields |= dict.fromkeys(pair, around(pair))
     for row in rows:
         if (lines := [reading.lines[box.line] for box in row])[0] in fields:
             continue

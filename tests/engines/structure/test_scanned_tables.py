@@ -173,17 +173,6 @@ def test_light_headings_on_a_dark_band_stay_whole(padding):
     assert tables_in(read_with_layout(paper.captured(), [])) == [RESULTS]
 
 
-def test_an_invoice_s_totals_are_rows_though_no_rules_part_them():
-    items = [[name, "24", "box", "12.50", "300.00"] for name in ("Nails", "Bolts", "Hinges")]
-    totals = [["", "", "", *pair] for pair in (("Net", "900.00"), ("Tax", "180.00"))]
-    rows = [["Item", "Count", "Unit", "Price", "Amount"], *items, *totals]
-    paper = Paper(FLAT, 34, 15)
-    paper.rows((2.5, 13, 18, 25, 31.5), 2, rows)
-    for n in (0, 1, 2, 3, 4, 6):
-        paper.rule(2, 2 + 1.8 * n, 32, 2 + 1.8 * n)
-    assert tables_in(read_with_layout(paper.captured(), [])) == [rows]
-
-
 def test_a_last_row_with_only_its_label_is_the_table_s_own():
     rows = [*RESULTS[:4], ["Others", "", "", ""]]
     paper = Paper(SMALL, 32, 13)

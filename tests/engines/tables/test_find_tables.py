@@ -75,6 +75,39 @@ def test_a_ruled_row_may_hold_several_rows():
     assert [row[0] for row in found(page)[0]] == ["Kind", "Oak", "Elm", "Fir", "Yew"]
 
 
+def test_an_invoice_s_totals_are_rows_though_no_rules_part_them():
+    page = """
+--------------------------------------
+Item     Count   Unit   Price   Amount
+--------------------------------------
+Nails       24   box    12.50   300.00
+--------------------------------------
+Bolts       10   box    20.00   200.00
+--------------------------------------
+Hinges       4   pair   25.00   100.00
+--------------------------------------
+                        Net     600.00
+                        Tax     120.00
+--------------------------------------
+"""
+    assert [row[3:] for row in found(page)[0][-2:]] == [["Net", "600.00"], ["Tax", "120.00"]]
+
+
+def test_a_blank_row_beside_a_label_down_the_side_stays():
+    page = """
+----------------------
+| Name | Ada  | Byron |
+----------------------
+| Work | From | Firm  |
+       ---------------
+| so   | 2012 | Acme  |
+       ---------------
+| far  |      |       |
+----------------------
+"""
+    assert found(page)[0][-1] == ["Work so far", "", ""]
+
+
 def test_level_rules_group_headings_and_leave_the_caption_and_note_outside():
     page = """
 Table 1: Trees
