@@ -75,6 +75,7 @@ class Attempt:
         self._counts = [1] * len(claim.request.urls)  # each file's pages, as far as is known
         self._pages: dict[tuple[int, int], Page] = {}
         self._downloads: dict[int, float] = {}  # when each began
+        self._saving = asyncio.Lock()  # so that progress counts no page that is not yet stored
 
     @property
     def stalled(self) -> bool:
@@ -147,6 +148,8 @@ class Attempt:
         )
 
     async def _keep(self, position: int, page: Page) -> None:
-        page = self._pages[position, page["page"]] = {"file": position + 1, **page}
-        done = len(self._pages)
-        await persistently(partial(self._leases.save_page, self._claim, position, page, done))
+        page = {"file": position + 1, **page}
+        async with self._saving:
+            done = len(self._pages) + 1
+            await persistently(partial(self._leases.save_page, self._claim, position, page, done))
+            self._pages[position, page["page"]] = page

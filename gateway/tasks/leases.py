@@ -160,7 +160,7 @@ class Leases:
 
 
 def _at_least(done: int) -> sa.ColumnElement[int]:
-    """Pages are saved side by side, so a lower count may come last."""
+    """Progress and pages are saved side by side, so a lower count may come last."""
     return sa.case((tasks.c.pages_done > done, tasks.c.pages_done), else_=done)
 
 

@@ -171,6 +171,20 @@ async def test_a_runner_that_closes_hands_its_tasks_to_the_next(start, broker):
     assert sorted(broker.read) == [1, 2, 3]
 
 
+async def test_progress_counts_only_the_pages_that_are_stored(start, monkeypatch):
+    save, stored = Leases.save_page, []
+
+    async def first_is_slow(leases, claim, position, page, done):
+        await asyncio.sleep(0.2 * (page["page"] == 1))
+        await save(leases, claim, position, page, done)
+        stored.append((done, len(await leases.pages(claim))))
+
+    monkeypatch.setattr(Leases, "save_page", first_is_slow)
+    node = start()
+    await node.until(await node.submit(PDF), lambda _: len(stored) == 2)
+    assert stored == [(1, 1), (2, 2)]
+
+
 async def test_a_dead_workers_task_is_taken_though_none_is_pending(start, broker):
     broker.problems["lines"] = "not yet"
     node = start()
