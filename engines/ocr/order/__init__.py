@@ -46,7 +46,7 @@ def rows_around(
         return [[n] for n in sorted(range(len(objects)), key=lambda n: tuple(objects[n][1::-1]))]
     outlines = np.array([corners(*box) for box in objects]).reshape(-1, 4, 2)
     boxes = boxes_of(lines, vertical, outlines)
-    em = max(em_of(boxes[: len(lines)]), 1)
+    em = em_of(boxes[: len(lines)])
     boxes[len(lines) :] = [one for box in boxes[len(lines) :] for one in as_lines(box, em)]
     found: list[list[int]] = []
     seen: set[int] = set()

@@ -34,8 +34,8 @@ Boxes = Sequence[Box]
 
 
 def em_of(boxes: Boxes) -> float:
-    """The usual size of the type, which is the unit of every rule."""
-    return median(min(box.width, box.height) for box in boxes)
+    """The usual size of the type, which is the unit of every rule; at least a pixel."""
+    return max(median(min(box.width, box.height) for box in boxes), 1)
 
 
 def hull(boxes: Boxes) -> Box:

@@ -190,6 +190,7 @@ def letters(lines):
     return Counter(c for line in lines for c in line.text if c.isalnum())
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_odd_lines_and_areas_raise_nothing_and_each_line_ends_in_one_area(seed):
     chance, model = random.Random(seed), loaded("light")._parser.tables
