@@ -18,8 +18,11 @@ run: install
 install: .venv/installed
 	@$(BIN)/python deploy/install_torch.py
 
+# Most tests wait for other processes, so two files run at a time.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -28,7 +31,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow --ignore tests/vllm
+	$(PYTEST) -m slow --ignore tests/vllm
 
 test-vllm: .venv/installed-dev
 	$(BIN)/pytest -m slow tests/vllm

@@ -10,7 +10,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage
+from itertools import cycle
 from pathlib import Path
+from random import Random
 
 import psutil
 
@@ -19,11 +21,17 @@ from spillgate.host.instance import Instance
 from spillgate.settings.sources import INHERITED, PREFIX
 
 ROOT = Path(__file__).parent.parent
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+OWN_PORTS = range(20000 + WORKER, 32000, WORKERS)
+PORTS = cycle(Random().sample(OWN_PORTS, len(OWN_PORTS)))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free while a server starts: no other worker, nor the kernel, hands it out."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(PORTS))) as listener:
+            return listener.getsockname()[1]
 
 
 def wait_until(condition, seconds=30, every=0.02):
