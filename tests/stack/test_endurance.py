@@ -31,20 +31,26 @@ def test_memory_levels_off_over_1000_inputs_of_varying_size(serve, tmp_path):
     server = serve({"cv2": {"engines": 1}, "ocr": Stage(tmp_path).reader(), "pdf": {"engines": 1}})
     rng, whole = random.Random(0), photo(1400, 1400)
 
-    def send(count):
-        for _ in range(count):
-            width, height = rng.randint(64, 1400), rng.randint(64, 1400)
-            if rng.random() < 0.3:
-                reply = server.http("/v1/ocr", document([1, 2], size=(width, height)))
-            else:
-                image = saved(whole[:height, :width], "JPEG")
-                body = inpaint_body(image, boxes(width, height, (9, 9, 30, 20)))
-                reply = server.http("/api/v1/inpaint", body)
-            assert reply.status == 200
+    def send(width, height, is_pdf):
+        if is_pdf:
+            return server.http("/v1/ocr", document([1, 2], size=(width, height))).status
+        image = saved(whole[:height, :width], "JPEG")
+        body = inpaint_body(image, boxes(width, height, (9, 9, 30, 20)))
+        return server.http("/api/v1/inpaint", body).status
+
+    def memory_after(count):
+        inputs = [
+            (rng.randint(64, 1400), rng.randint(64, 1400), rng.random() < 0.3) for _ in range(count)
+        ]
+        # Each decoding thread keeps a heap. A lone caller would start the second at any time.
+        with ThreadPoolExecutor(2) as callers:
+            assert set(callers.map(lambda input: send(*input), inputs)) == {200}
         return private_mb(server)
 
-    early, late = send(300), send(700)
-    assert all(late[name] <= early[name] + 30 for name in early), (early, late)
+    early, late = memory_after(300), memory_after(700)
+    assert {
+        name: (early[name], late[name]) for name in early if late[name] > early[name] + 30
+    } == {}
 
 
 def test_at_ten_times_the_load_the_excess_gets_503_and_memory_stays_bounded(serve, tmp_path):
