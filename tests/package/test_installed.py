@@ -9,7 +9,7 @@ import pytest
 from tests.pictures import boxes, inpaint_body, photo, pixels
 from tests.server import ROOT, Server
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 CLIENT = """
 import importlib.metadata, importlib.util, sys, numpy, spillgate
